@@ -1,4 +1,3 @@
-import { userInfo } from 'node:os'
 import { join } from 'node:path'
 import { createConnection } from 'mysql2/promise'
 import { freePort } from './free-port.ts'
@@ -29,9 +28,12 @@ export async function startMysql({ version = '8.4', args = [] }: MysqlOptions = 
   const common = [
     '--no-defaults',
     // mysqld refuses to run as root unless told to.
-    ...(process.getuid?.() === 0 ? [`--user=${userInfo().username}`] : []),
+    ...(process.getuid?.() === 0 ? ['--user=root'] : []),
     `--datadir=${join(workspace.folder, 'data')}`,
     `--tmpdir=${workspace.folder}`,
+    // MySQL's own defaults. conda-forge's build has utf8mb3, which cannot hold an emoji.
+    '--character-set-server=utf8mb4',
+    '--collation-server=utf8mb4_0900_ai_ci',
   ]
   // The socket's path is relative to the data folder, as a full one could exceed the limit of about 100 bytes.
   const network = [`--port=${port}`, '--bind-address=127.0.0.1', '--socket=mysql.sock', '--mysqlx=OFF']
