@@ -1,0 +1,16 @@
+/** Text stands for its UTF-8 bytes, which saves a copy on the way to a buffer. */
+export type Bytes = Uint8Array | string
+
+export function byteLength(bytes: Bytes | null): number {
+  return bytes === null ? 0 : typeof bytes === 'string' ? Buffer.byteLength(bytes) : bytes.length
+}
+
+/** Shares memory with `bytes` where it can. */
+export function toBuffer(bytes: Bytes): Buffer {
+  return typeof bytes === 'string' ? Buffer.from(bytes) : Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length)
+}
+
+/** The order of MySQL's binary columns. JavaScript's own differs beyond U+FFFF. */
+export function compareUtf8(a: string, b: string): number {
+  return Buffer.compare(Buffer.from(a), Buffer.from(b))
+}

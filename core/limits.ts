@@ -1,0 +1,17 @@
+/** The longest key or sub-key of a grouped stream, in UTF-8 bytes. Both must fit one MySQL index entry. */
+export const MAX_KEY_BYTES = 1024
+
+/** The largest input record, and the largest value in a store or a repartition topic. */
+export const MAX_VALUE_BYTES = 1024 * 1024
+
+/** The deepest nesting of a value in a store or a repartition topic. */
+export const MAX_DEPTH = 100
+
+/** The most outputs and processor calls that one record or punctuator call may cause. */
+export const MAX_FAN_OUT = 100_000
+
+/** The most bytes that one record or punctuator call may emit. */
+export const MAX_FAN_OUT_BYTES = 32 * 1024 * 1024
+
+/** The longest name of a topology, namespace, step or store. */
+export const MAX_NAME_LENGTH = 64

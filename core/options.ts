@@ -1,0 +1,36 @@
+import { inspect } from 'node:util'
+import { z } from 'zod'
+import { ConfigError } from './errors.ts'
+import { MAX_NAME_LENGTH } from './limits.ts'
+
+/** Options whose value may hold a credential. */
+const SECRET = /password|secret|token|sasl|tls|ssl|url|^mysql$|^kafka$/i
+
+export const callback = z.custom<(...values: never[]) => unknown>(
+  (value) => typeof value === 'function',
+  'must be a function',
+)
+
+/** Safe in a topic name, a metric label and a terminal. It has no dot, so dots can join names unambiguously. */
+export const identifier = z
+  .string()
+  .regex(new RegExp(`^[\\w-]{1,${MAX_NAME_LENGTH}}$`), `must be 1 to ${MAX_NAME_LENGTH} letters, digits, "_" or "-"`)
+
+/** Throws a `ConfigError` with the name of each bad option, its value and what is allowed. */
+export function checkOptions<T>(subject: string, schema: z.ZodType<T>, options: unknown): T {
+  const result = schema.safeParse(options, { reportInput: true })
+  if (result.success) return result.data
+  const problems = result.error.issues.map(({ code, path, input, message }) => {
+    const name = path.join('.')
+    if (code === 'unrecognized_keys') return `${name}${name && ': '}${message}`
+    const given = input === undefined ? 'missing' : show(path, input)
+    return `${name || 'the value'} is ${given}: ${message}`
+  })
+  throw new ConfigError('BAD_OPTION', `${subject}: ${problems.join('; ')}.`)
+}
+
+function show(path: readonly PropertyKey[], input: unknown): string {
+  const secret = path.some((part, at) => SECRET.test(String(part)) && (part !== 'kafka' || at === path.length - 1))
+  if (secret || (typeof input === 'string' && input.includes('@'))) return 'not valid (its value is hidden)'
+  return inspect(input, { depth: -1, maxStringLength: 200, breakLength: Number.POSITIVE_INFINITY })
+}

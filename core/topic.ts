@@ -1,0 +1,54 @@
+import { z } from 'zod'
+import { checkOptions } from './options.ts'
+import { PARTITIONERS, type Partitioner } from './partitioner.ts'
+import { type Serde, string } from './serde.ts'
+
+const COMPRESSIONS = ['zstd', 'gzip', 'none'] as const
+export type Compression = (typeof COMPRESSIONS)[number]
+
+export interface TopicOptions<V> {
+  /** Keys are strings; a key serde maps another wire form to one. UTF-8 by default. */
+  readonly key?: Serde<string>
+  readonly value: Serde<V>
+  /**
+   * How keys are placed. Writing defaults to `java`. `groupByKey` by default learns it from the first records, and
+   * holds every later record to it.
+   */
+  readonly partitioner?: Partitioner
+  /** Of what Millrace writes. `zstd` by default. */
+  readonly compression?: Compression
+}
+
+export interface Topic<V> {
+  readonly name: string
+  readonly key: Serde<string>
+  readonly value: Serde<V>
+  readonly partitioner: Partitioner | undefined
+  readonly compression: Compression
+}
+
+/** A topic that accepts values of type `V`. */
+export interface Sink<V> extends Omit<Topic<V>, 'value'> {
+  readonly value: { readonly encode: (value: V) => ReturnType<Serde<V>['encode']> }
+}
+
+const serde = z.custom<Serde<unknown>>(
+  (value) => typeof Object(value).encode === 'function' && typeof Object(value).decode === 'function',
+  'must be a serde, such as json() or string()',
+)
+
+export const topicName = z.string().regex(/^[\w.-]{1,249}$/, 'must be 1 to 249 letters, digits, ".", "_" or "-"')
+
+const topicOptions = z.strictObject({
+  name: topicName,
+  key: serde.optional(),
+  value: serde,
+  partitioner: z.enum(PARTITIONERS).optional(),
+  compression: z.enum(COMPRESSIONS).optional(),
+})
+
+export function topic<V>(name: string, options: TopicOptions<V>): Topic<V> {
+  checkOptions('topic()', topicOptions, { name, ...options })
+  const { key = string(), value, partitioner, compression = 'zstd' } = options
+  return Object.freeze({ name, key, value, partitioner, compression })
+}

@@ -1,0 +1,229 @@
+/** One stage on one partition number. */
+export interface TaskId {
+  readonly stage: string
+  readonly partition: number
+}
+
+/** One task's share of a store, a ledger or a keyed punctuator. */
+export interface Shard {
+  readonly name: string
+  readonly partition: number
+}
+
+export interface Owner {
+  /** New with every claim. */
+  readonly token: string
+  readonly transactionalId: string
+}
+
+export interface OutboxBatch {
+  readonly topic: string
+  readonly partition: number
+  readonly batch: Buffer
+}
+
+export interface TaskRow extends TaskId {
+  /** 0 until the first checkpoint. */
+  readonly checkpoint: number
+  /** JSON that the runtime owns: offsets, stream time, counts. Undefined until the first checkpoint. */
+  readonly progress: string | undefined
+  /** The owner's, unless it released the task. */
+  readonly transactionalId: string | undefined
+}
+
+export interface ClaimedTask extends TaskRow {
+  /** The outputs of `checkpoint`, in order, unless they were cleared. */
+  readonly outbox: readonly OutboxBatch[]
+}
+
+/** A task as its owner believes it to be stored. */
+export interface Claim extends TaskId {
+  readonly token: string
+  readonly checkpoint: number
+}
+
+/** Keys and sub-keys are at most `MAX_KEY_BYTES` of UTF-8, and compare byte for byte. */
+export interface RowKey {
+  readonly key: string
+  /** Empty in stores that have one value per key. */
+  readonly subKey: string
+}
+
+export interface Row extends RowKey {
+  readonly value: string
+  /** Infinity for a row that is kept forever. Reads return expired rows until they are pruned. */
+  readonly expiresAt: number
+}
+
+export interface RowRange {
+  readonly key: string
+  /** Undefined starts at the first sub-key. */
+  readonly after: string | undefined
+  readonly limit: number
+}
+
+export interface Deadline {
+  readonly key: string
+  readonly dueAt: number
+}
+
+/** Ids are safe integers that rise with time: see `BLOCK_IDS_PER_MS`. */
+export interface Block {
+  readonly id: number
+  readonly bytes: Buffer
+}
+
+/** An immutable part of a ledger's index, which covers the blocks from `oldest` to `newest`. */
+export interface Run {
+  readonly id: number
+  readonly count: number
+  readonly oldest: number
+  readonly newest: number
+}
+
+export interface PageId {
+  readonly run: number
+  readonly page: number
+}
+
+export interface Page extends PageId {
+  readonly bytes: Buffer
+}
+
+/** The blocks that hold a key's pending entries, in rising order and never empty. */
+export interface PendingRow {
+  readonly key: string
+  readonly blocks: readonly number[]
+}
+
+/** A key occurs at most once in `put` and `remove` together. Removing what is not there is harmless. */
+export interface Writes<Put, Remove> {
+  readonly put: readonly Put[]
+  readonly remove: readonly Remove[]
+}
+
+export interface LedgerWrites {
+  readonly blocks: readonly Block[]
+  /** Removing a run removes its pages. */
+  readonly runs: Writes<Run, number>
+  readonly pages: readonly Page[]
+  readonly pending: Writes<PendingRow, string>
+}
+
+/** What a task's stores and keyed punctuators wrote since its last checkpoint, by name. */
+export interface StateChanges {
+  readonly rows: Map<string, Writes<Row, RowKey>>
+  readonly deadlines: Map<string, Writes<Deadline, string>>
+  readonly ledgers: Map<string, LedgerWrites>
+}
+
+export interface NewDeadLetter {
+  readonly step: string
+  readonly code: string
+  readonly error: string
+  readonly failedAt: number
+  /** Where the unit of work began: a record of a topic, or the step that released a value or was punctuated. */
+  readonly origin:
+    | { readonly topic: string; readonly partition: number; readonly offset: number }
+    | { readonly step: string; readonly punctuator?: string }
+  readonly timestamp: number
+  readonly key: Buffer | null
+  readonly value: Buffer | null
+  readonly headers: readonly (readonly [name: string, value: Buffer | null])[]
+}
+
+export interface DeadLetter extends NewDeadLetter, TaskId {
+  /** Rises within a task. */
+  readonly id: number
+}
+
+/** An operator's wish that a keyed punctuator fire now. The task that owns the key carries it out. */
+export interface Command extends TaskId {
+  readonly id: number
+  readonly step: string
+  readonly punctuator: string
+  readonly key: string
+}
+
+/** Takes a task from `claim.checkpoint` to the next number. */
+export interface TaskCheckpoint {
+  readonly claim: Claim
+  readonly progress: string
+  readonly state: StateChanges
+  /** Replaces the stored outbox. */
+  readonly outbox: readonly OutboxBatch[]
+  readonly deadLetters: readonly NewDeadLetter[]
+  /** The ids of commands carried out, which are removed. */
+  readonly commands: readonly number[]
+}
+
+/** The names under which an app keeps state. They are unique across kinds. */
+export interface Catalog {
+  readonly rows: readonly string[]
+  readonly deadlines: readonly string[]
+  /** Infinity keeps a ledger's blocks forever. */
+  readonly ledgers: readonly { readonly name: string; readonly retentionMs: number }[]
+}
+
+export interface StateReader {
+  /** Those that exist, in any order. */
+  readRows(shard: Shard, keys: readonly RowKey[]): Promise<Row[]>
+  /** For each range, its rows in sub-key order. */
+  readRanges(shard: Shard, ranges: readonly RowRange[]): Promise<Row[][]>
+  /** In order of due time, then key. */
+  readDeadlines(shard: Shard, after: Deadline | undefined, limit: number): Promise<Deadline[]>
+  /** Those that exist, in order of id. */
+  readBlocks(shard: Shard, ids: readonly number[]): Promise<Block[]>
+  /** In order of id. */
+  readBlocksAfter(shard: Shard, after: number, limit: number): Promise<Block[]>
+  /** In order of `newest`. */
+  readRuns(shard: Shard): Promise<Run[]>
+  /** Those that exist, in any order. */
+  readPages(shard: Shard, ids: readonly PageId[]): Promise<Page[]>
+  /** Those that exist, in any order. */
+  readPending(shard: Shard, keys: readonly string[]): Promise<PendingRow[]>
+}
+
+/**
+ * One app's durable state. Every call settles in bounded time. Failures are an `UnavailableError`, a `FencedError`,
+ * or a `ConfigError` for bad credentials, missing rights or a schema of another version.
+ */
+export interface Backend extends StateReader {
+  /** Connects, and brings the schema up to date. Safe when several instances do so at once. */
+  open(): Promise<void>
+  /** Makes room for these names. Calls that use a name come after it. Safe when several instances do so at once. */
+  register(catalog: Catalog): Promise<void>
+  /** The server's time in milliseconds since the epoch, with a fraction. */
+  now(): Promise<number>
+
+  readSetting(name: string): Promise<string | undefined>
+  /** Writes only if the setting is still `expected`. Returns what is stored afterwards, whoever wrote it. */
+  swapSetting(name: string, expected: string | undefined, value: string): Promise<string | undefined>
+
+  /** Takes the tasks from whoever has them, creating missing ones. Returns them as they were, in the order given. */
+  claim(tasks: readonly TaskId[], owner: Owner): Promise<ClaimedTask[]>
+  /** All or nothing. A `FencedError` means that a claim is out of date and nothing was written. */
+  commit(checkpoints: readonly TaskCheckpoint[]): Promise<void>
+  /** Empties the outbox of each task whose claim still holds, and passes over the others. */
+  clearOutboxes(claims: readonly Claim[]): Promise<void>
+  /** As `clearOutboxes`, and gives those tasks up: their token and transactional id are forgotten. */
+  release(claims: readonly Claim[]): Promise<void>
+  readTasks(): Promise<TaskRow[]>
+
+  addCommand(command: Omit<Command, 'id'>): Promise<number>
+  /** Those not yet carried out, in order of id. */
+  readCommands(): Promise<Command[]>
+  /** In order of id. */
+  readDeadLetters(filter: { step?: string; key?: Buffer }, after: number, limit: number): Promise<DeadLetter[]>
+
+  /**
+   * Removes the registered names' expired rows, and whole days of ledger blocks past their retention, but never a
+   * block that a pending row lists, even one being committed meanwhile. Returns at once if another instance prunes.
+   */
+  prune(now: number): Promise<void>
+  /** Ends every connection, and makes calls in flight reject. */
+  close(): Promise<void>
+}
+
+/** A block's id is the millisecond in which it was cut times this, plus a sequence number. */
+export const BLOCK_IDS_PER_MS = 1024
