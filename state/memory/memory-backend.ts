@@ -1,0 +1,213 @@
+import type { Clock } from '../../core/clock.ts'
+import { MillraceError } from '../../core/errors.ts'
+import { DAY_MS } from '../../core/units.ts'
+import {
+  type Backend,
+  BLOCK_IDS_PER_MS,
+  type Block,
+  type Catalog,
+  type Claim,
+  type ClaimedTask,
+  type Command,
+  type DeadLetter,
+  type Deadline,
+  type Owner,
+  type Page,
+  type PageId,
+  type PendingRow,
+  type Row,
+  type RowKey,
+  type RowRange,
+  type Run,
+  type Shard,
+  type TaskCheckpoint,
+  type TaskId,
+  type TaskRow,
+} from '../backend.ts'
+import { MemoryShard } from './memory-shard.ts'
+import { MemoryTasks } from './memory-tasks.ts'
+
+/** One app's state in memory. Simulated instances share one object, so `close()` keeps the data and leaves it usable. */
+export class MemoryBackend implements Backend {
+  readonly #clock: Clock
+  #settings = new Map<string, string>()
+  #tasks = new MemoryTasks()
+  /** By registered name, then partition. */
+  #shards = new Map<string, Map<number, MemoryShard>>()
+  #retentionsMs = new Map<string, number>()
+  #commands = new Map<number, Command>()
+  #lastCommandId = 0
+  /** A dead letter's id is its index plus one. */
+  #deadLetters: DeadLetter[] = []
+
+  constructor(clock: Clock) {
+    this.#clock = clock
+  }
+
+  /** A dump, which later writes to either backend do not touch. */
+  clone(): MemoryBackend {
+    const copy = new MemoryBackend(this.#clock)
+    copy.restore(this)
+    return copy
+  }
+
+  /** Replaces all data with a copy of that in `from`. Names registered since stay registered, and empty. */
+  restore(from: MemoryBackend): void {
+    const names = [...this.#shards.keys(), ...from.#shards.keys()]
+    const copyShards = (name: string): Map<number, MemoryShard> =>
+      new Map([...(from.#shards.get(name) ?? [])].map(([partition, shard]) => [partition, shard.clone()]))
+    this.#shards = new Map(names.map((name) => [name, copyShards(name)]))
+    this.#retentionsMs = new Map([...from.#retentionsMs, ...this.#retentionsMs])
+    this.#settings = new Map(from.#settings)
+    this.#tasks = from.#tasks.clone()
+    this.#commands = new Map(from.#commands)
+    this.#lastCommandId = from.#lastCommandId
+    this.#deadLetters = [...from.#deadLetters]
+  }
+
+  async open(): Promise<void> {}
+
+  async close(): Promise<void> {}
+
+  async register({ rows, deadlines, ledgers }: Catalog): Promise<void> {
+    for (const { name, retentionMs } of ledgers) this.#retentionsMs.set(name, retentionMs)
+    for (const name of [...rows, ...deadlines, ...this.#retentionsMs.keys()]) {
+      if (!this.#shards.has(name)) this.#shards.set(name, new Map())
+    }
+  }
+
+  async now(): Promise<number> {
+    return this.#clock.now()
+  }
+
+  async readSetting(name: string): Promise<string | undefined> {
+    return this.#settings.get(name)
+  }
+
+  async swapSetting(name: string, expected: string | undefined, value: string): Promise<string | undefined> {
+    if (this.#settings.get(name) === expected) this.#settings.set(name, value)
+    return this.#settings.get(name)
+  }
+
+  async claim(tasks: readonly TaskId[], owner: Owner): Promise<ClaimedTask[]> {
+    return tasks.map((task) => this.#tasks.claim(task, owner))
+  }
+
+  async commit(checkpoints: readonly TaskCheckpoint[]): Promise<void> {
+    // Everything that can throw comes before the first write.
+    for (const { state } of checkpoints) {
+      for (const name of state.rows.keys()) this.#shardsOf(name)
+      for (const name of state.deadlines.keys()) this.#shardsOf(name)
+      for (const name of state.ledgers.keys()) this.#shardsOf(name)
+    }
+    this.#tasks.advance(checkpoints)
+    for (const { claim, state, deadLetters, commands } of checkpoints) {
+      const { stage, partition } = claim
+      for (const [name, writes] of state.rows) this.#shard({ name, partition }).writeRows(writes)
+      for (const [name, writes] of state.deadlines) this.#shard({ name, partition }).writeDeadlines(writes)
+      for (const [name, writes] of state.ledgers) this.#shard({ name, partition }).writeLedger(writes)
+      for (const id of commands) this.#commands.delete(id)
+      for (const letter of deadLetters) {
+        this.#deadLetters.push({ ...letter, stage, partition, id: this.#deadLetters.length + 1 })
+      }
+    }
+  }
+
+  async clearOutboxes(claims: readonly Claim[]): Promise<void> {
+    for (const claim of claims) this.#tasks.clearOutbox(claim)
+  }
+
+  async release(claims: readonly Claim[]): Promise<void> {
+    for (const claim of claims) this.#tasks.release(claim)
+  }
+
+  async readTasks(): Promise<TaskRow[]> {
+    return this.#tasks.list()
+  }
+
+  async readRows(shard: Shard, keys: readonly RowKey[]): Promise<Row[]> {
+    const { rows } = this.#shard(shard)
+    return found(keys, (key) => rows.get(key))
+  }
+
+  async readRanges(shard: Shard, ranges: readonly RowRange[]): Promise<Row[][]> {
+    const stored = this.#shard(shard)
+    return ranges.map((range) => stored.readRange(range))
+  }
+
+  async readDeadlines(shard: Shard, after: Deadline | undefined, limit: number): Promise<Deadline[]> {
+    return this.#shard(shard).readDeadlines(after, limit)
+  }
+
+  async readBlocks(shard: Shard, ids: readonly number[]): Promise<Block[]> {
+    const { blocks } = this.#shard(shard)
+    return found(ids, (id) => blocks.get(id)).sort((a, b) => a.id - b.id)
+  }
+
+  async readBlocksAfter(shard: Shard, after: number, limit: number): Promise<Block[]> {
+    return this.#shard(shard).readBlocksAfter(after, limit)
+  }
+
+  async readRuns(shard: Shard): Promise<Run[]> {
+    return [...this.#shard(shard).runs.values()].sort((a, b) => a.newest - b.newest || a.id - b.id)
+  }
+
+  async readPages(shard: Shard, ids: readonly PageId[]): Promise<Page[]> {
+    const { pages } = this.#shard(shard)
+    const stored = new Map(ids.map((id) => [pages.get(id.run)?.get(id.page), id]))
+    return [...stored].flatMap(([bytes, { run, page }]) => (bytes ? [{ run, page, bytes }] : []))
+  }
+
+  async readPending(shard: Shard, keys: readonly string[]): Promise<PendingRow[]> {
+    const { pending } = this.#shard(shard)
+    return found(keys, (key) => pending.get(key))
+  }
+
+  async addCommand(command: Omit<Command, 'id'>): Promise<number> {
+    const id = ++this.#lastCommandId
+    this.#commands.set(id, { ...command, id })
+    return id
+  }
+
+  async readCommands(): Promise<Command[]> {
+    return [...this.#commands.values()]
+  }
+
+  async readDeadLetters(filter: { step?: string; key?: Buffer }, after: number, limit: number): Promise<DeadLetter[]> {
+    const page: DeadLetter[] = []
+    for (let at = Math.max(after, 0); at < this.#deadLetters.length && page.length < limit; at++) {
+      const letter = this.#deadLetters[at]
+      if (filter.step !== undefined && letter.step !== filter.step) continue
+      if (filter.key === undefined || letter.key?.equals(filter.key)) page.push(letter)
+    }
+    return page
+  }
+
+  async prune(now: number): Promise<void> {
+    for (const shards of this.#shards.values()) for (const shard of shards.values()) shard.removeExpiredRows(now)
+    for (const [name, retentionMs] of this.#retentionsMs) {
+      const shards = [...this.#shardsOf(name).values()]
+      const pendingSince = Math.min(...shards.map((shard) => shard.oldestPendingBlock())) / BLOCK_IDS_PER_MS
+      const firstKeptDay = Math.floor(Math.min(now - retentionMs, pendingSince) / DAY_MS)
+      for (const shard of shards) shard.removeBlocksBefore(firstKeptDay * DAY_MS * BLOCK_IDS_PER_MS)
+    }
+  }
+
+  #shardsOf(name: string): Map<number, MemoryShard> {
+    const shards = this.#shards.get(name)
+    if (shards) return shards
+    throw new MillraceError('NOT_REGISTERED', `"${name}" was used before it was registered with the backend.`)
+  }
+
+  #shard({ name, partition }: Shard): MemoryShard {
+    const shards = this.#shardsOf(name)
+    const shard = shards.get(partition) ?? new MemoryShard()
+    shards.set(partition, shard)
+    return shard
+  }
+}
+
+/** Each stored value once, however often it is asked for. */
+function found<K, V>(keys: readonly K[], get: (key: K) => V | undefined): V[] {
+  return [...new Set(keys.map(get))].filter((value) => value !== undefined)
+}
