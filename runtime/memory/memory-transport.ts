@@ -1,0 +1,114 @@
+import { within } from '../../core/clock.ts'
+import { STABLE_READ_MS } from '../kafka/timings.ts'
+import { offsetsUnstable } from '../kafka/transport-errors.ts'
+import type {
+  GroupOffset,
+  Member,
+  MemberOptions,
+  PartitionOffset,
+  Publisher,
+  Reader,
+  TopicInfo,
+  TopicPartition,
+  Transport,
+} from '../transport.ts'
+import type { MemoryBroker } from './memory-broker.ts'
+import { MemoryLink } from './memory-link.ts'
+import { MemoryMember } from './memory-member.ts'
+import { MemoryPublisher } from './memory-publisher.ts'
+import { MemoryReader } from './memory-reader.ts'
+
+/** One instance's connection to a `MemoryCluster`. */
+export class MemoryTransport implements Transport {
+  readonly reader: Reader
+  readonly #broker: MemoryBroker
+  readonly #link = new MemoryLink()
+
+  constructor(broker: MemoryBroker) {
+    this.#broker = broker
+    this.reader = new MemoryReader(broker.topics, this.#link)
+  }
+
+  async describeTopics(names: readonly string[]): Promise<Map<string, TopicInfo>> {
+    this.#link.checkOpen()
+    const found = new Map<string, TopicInfo>()
+    for (const name of names) {
+      const info = this.#broker.topics.info(name)
+      if (info) found.set(name, info)
+    }
+    return found
+  }
+
+  async createInternalTopic(
+    name: string,
+    { partitions, replicas, maxBatchBytes }: Pick<TopicInfo, 'partitions' | 'replicas' | 'maxBatchBytes'>,
+  ): Promise<void> {
+    this.#link.checkOpen()
+    if (!this.#broker.topics.info(name)) this.#broker.topics.create(name, partitions, { replicas, maxBatchBytes })
+  }
+
+  async listOffsets(partitions: readonly TopicPartition[], at: 'earliest' | 'latest' | number): Promise<number[]> {
+    this.#link.checkOpen()
+    const logs = partitions.map((partition) => this.#broker.topics.log(partition))
+    return logs.map((log) => (at === 'earliest' ? log.start : at === 'latest' ? log.end : log.offsetAt(at)))
+  }
+
+  async groupOffsets(name: string, partitions: readonly TopicPartition[]): Promise<(GroupOffset | undefined)[]> {
+    const { clock, topics, transactions } = this.#broker
+    const group = this.#broker.group(name)
+    const logs = partitions.map((partition) => topics.find(partition))
+    const deadline = clock.now() + STABLE_READ_MS
+    for (this.#link.checkOpen(); transactions.holdsOffsets(group, logs); this.#link.checkOpen()) {
+      if (!(await this.#nextChange(deadline))) throw offsetsUnstable(name)
+    }
+    return logs.map((log) => log && group.offsets.get(log))
+  }
+
+  async purge(offsets: readonly PartitionOffset[]): Promise<void> {
+    this.#link.checkOpen()
+    for (const target of offsets) this.#broker.topics.purge(target, target.offset)
+  }
+
+  async compress(batch: Buffer): Promise<Buffer> {
+    return batch
+  }
+
+  decompress(batch: Buffer): Buffer {
+    return batch
+  }
+
+  join(options: MemberOptions): Member {
+    return new MemoryMember(this.#broker.clock, this.#broker.group(options.group), this.#link, options)
+  }
+
+  publisher(transactionalId: string): Publisher {
+    return new MemoryPublisher(this.#broker, this.#link, transactionalId)
+  }
+
+  /**
+   * As in a crash or a freeze: members and feeds get no callbacks, and the group expels the members after their
+   * session timeout. Calls still reach the cluster, as a zombie's would.
+   */
+  silence(): void {
+    this.#link.become('silent')
+  }
+
+  resume(): void {
+    this.#link.become('live')
+  }
+
+  async close(): Promise<void> {
+    this.#link.become('closed')
+  }
+
+  /** Tells whether a transaction ended, or the link changed, before the deadline. */
+  async #nextChange(deadline: number): Promise<boolean> {
+    const { clock, transactions } = this.#broker
+    const { promise, resolve } = Promise.withResolvers<void>()
+    const sources = [transactions.onEnd, this.#link.onChange]
+    for (const listeners of sources) listeners.add(resolve)
+    const changed = await within(clock, deadline - clock.now(), promise)
+    for (const listeners of sources) listeners.delete(resolve)
+    return changed
+  }
+}
