@@ -1,0 +1,100 @@
+import { FencedError } from '../../core/errors.ts'
+import { BLOCK_IDS_PER_MS, type Block } from '../backend.ts'
+import type { CacheHost } from '../cache.ts'
+import { BlockReader, BlockWriter } from './block.ts'
+import type { Entry } from './entry.ts'
+
+/** Blocks held at once while reading. They are not cached: readers take what they need and the rest goes. */
+const READ_CHUNK = 64
+
+type Visit = (block: BlockReader) => void
+
+/** A ledger's blocks: appends new ones, and reads old ones for whoever asked. */
+export class BlockLog {
+  /** The highest id used so far. */
+  lastId = 0
+  /** The highest id that the backend is known to hold. */
+  durableId = 0
+  readonly #host: CacheHost
+  #pinned = new Map<number, Buffer>()
+  #wanted = new Map<number, Visit[]>()
+
+  constructor(host: CacheHost) {
+    this.#host = host
+  }
+
+  /** Visits every stored block after `after`, in order. */
+  async replay(after: number, visit: (id: number, block: BlockReader) => void): Promise<void> {
+    this.lastId = after
+    for (let full = true; full; ) {
+      const blocks = await this.#host.reader.readBlocksAfter(this.#host.shard, this.lastId, READ_CHUNK)
+      for (const { id, bytes } of blocks) visit(id, new BlockReader(bytes))
+      this.lastId = blocks.at(-1)?.id ?? this.lastId
+      full = blocks.length === READ_CHUNK
+    }
+    this.durableId = this.lastId
+  }
+
+  /** The next `load` visits the block. Blocks are visited in order of id. */
+  want(id: number, visit: Visit): void {
+    const visits = this.#wanted.get(id)
+    if (visits) visits.push(visit)
+    else this.#wanted.set(id, [visit])
+  }
+
+  load(): Promise<void> | undefined {
+    return this.#wanted.size === 0 ? undefined : this.#read()
+  }
+
+  /** Packs the entries by key, so that a key's entries share few blocks, and gives each its block id. */
+  append(entries: readonly Entry[], now: number): Block[] {
+    const byKey = new Map<string, Entry[]>()
+    for (const entry of entries) {
+      const same = byKey.get(entry.key)
+      if (same) same.push(entry)
+      else byKey.set(entry.key, [entry])
+    }
+    const writers = new Map<number, BlockWriter>()
+    let writer: BlockWriter | undefined
+    for (const key of [...byKey.keys()].sort()) {
+      for (const entry of byKey.get(key) ?? []) {
+        const flags = entry.storedFlags
+        if (flags === 0) continue
+        if (!writer || writer.full) {
+          writer = new BlockWriter()
+          this.lastId = Math.max(this.lastId + 1, now * BLOCK_IDS_PER_MS)
+          writers.set(this.lastId, writer)
+        }
+        writer.add(key, entry, flags)
+        entry.block = this.lastId
+      }
+    }
+    const blocks = [...writers].map(([id, each]) => ({ id, bytes: each.finish() }))
+    for (const { id, bytes } of blocks) this.#pinned.set(id, bytes)
+    return blocks
+  }
+
+  acknowledge(): void {
+    this.durableId = this.lastId
+    if (this.#pinned.size > 0) this.#pinned = new Map()
+  }
+
+  async #read(): Promise<void> {
+    const { reader, shard } = this.#host
+    const pinned = this.#pinned
+    const wanted = [...this.#wanted].sort(([a], [b]) => a - b)
+    this.#wanted = new Map()
+    for (let at = 0; at < wanted.length; at += READ_CHUNK) {
+      const chunk = wanted.slice(at, at + READ_CHUNK)
+      const ids = chunk.map(([id]) => id).filter((id) => !pinned.has(id))
+      const blocks = ids.length > 0 ? await reader.readBlocks(shard, ids) : []
+      const stored = new Map(blocks.map(({ id, bytes }) => [id, bytes]))
+      for (const [id, visits] of chunk) {
+        const bytes = pinned.get(id) ?? stored.get(id)
+        if (!bytes) throw new FencedError('STATE_MOVED', `Block ${id} of ledger "${shard.name}" was pruned meanwhile.`)
+        const block = new BlockReader(bytes)
+        for (const visit of visits) visit(block)
+      }
+    }
+  }
+}

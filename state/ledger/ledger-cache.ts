@@ -1,0 +1,220 @@
+import { BLOCK_IDS_PER_MS, type Run, type StateChanges } from '../backend.ts'
+import type { Cache, CacheHost } from '../cache.ts'
+import { INDEXED, JOINS_PENDING, LEAVES_PENDING } from './block.ts'
+import { BlockLog } from './block-log.ts'
+import { Entry } from './entry.ts'
+import type { Hash, IdHasher } from './id-hasher.ts'
+import type { Location } from './index-entries.ts'
+import { IndexTable } from './index-table.ts'
+import { PendingLists } from './pending-lists.ts'
+import { RunList, UNKNOWN } from './run-list.ts'
+
+/** The tail becomes a run at either limit, which bounds what a takeover replays. */
+export interface TailLimits {
+  readonly ids: number
+  readonly blocks: number
+}
+
+export const TAIL_LIMITS: TailLimits = { ids: 200_000, blocks: 2048 }
+/** A tail this small is not worth a run, however short memory is. */
+const SMALL_TAIL_BYTES = 256 * 1024
+
+/** The lookup of one id. It is good until the next cut. */
+export interface Probe {
+  readonly key: string
+  readonly id: string
+  readonly hash: Hash
+  /** The stored value is wanted unless its version is at least this. NaN always wants it. */
+  readonly version: number
+  inRuns: Location | undefined | typeof UNKNOWN
+  /** The stored value, once read. */
+  text: string | undefined
+}
+
+export function wantsValue(probe: Probe, found: Location): boolean {
+  return !(found.version >= probe.version)
+}
+
+/**
+ * One task's share of a ledger store. Entries are appended to blocks. The index of the newest blocks, the tail, is
+ * only in memory, and a takeover rebuilds it; older ids are in runs.
+ */
+export class LedgerCache implements Cache {
+  readonly pending: PendingLists
+  readonly #host: CacheHost
+  readonly #retentionMs: number
+  readonly #hasher: IdHasher
+  readonly #limits: TailLimits
+  readonly #blocks: BlockLog
+  readonly #runs: RunList
+  /** Entries that no block holds yet. The tail points at one with its negated position, counted from 1. */
+  #fresh: Entry[] = []
+  #freshBytes = 0
+  #tail = new IndexTable()
+  #tailBlocks: number[] = []
+  #shortOfMemory = false
+  #mayMerge = false
+
+  private constructor(host: CacheHost, retentionMs: number, hasher: IdHasher, limits: TailLimits, runs: Run[]) {
+    this.#host = host
+    this.#retentionMs = retentionMs
+    this.#hasher = hasher
+    this.#limits = limits
+    this.#blocks = new BlockLog(host)
+    this.#runs = new RunList(host, retentionMs, runs)
+    this.pending = new PendingLists(host, this.#blocks)
+  }
+
+  static async open(
+    host: CacheHost,
+    retentionMs: number,
+    hasher: IdHasher,
+    now: number,
+    limits = TAIL_LIMITS,
+  ): Promise<LedgerCache> {
+    const runs = await host.reader.readRuns(host.shard)
+    const ledger = new LedgerCache(host, retentionMs, hasher, limits, runs)
+    const after = Math.max(runs.at(-1)?.newest ?? 0, ledger.#expiredBefore(now) - 1)
+    await ledger.#blocks.replay(after, (blockId, block) => {
+      ledger.#tailBlocks.push(blockId)
+      block.index((key, id, version) => ledger.#tail.set(hasher.hash(key, id), version, blockId))
+    })
+    return ledger
+  }
+
+  get bytes(): number {
+    return this.#tail.bytes + this.#runs.bytes + this.pending.bytes + this.#freshBytes
+  }
+
+  get dirtyBytes(): number {
+    return this.#freshBytes + this.pending.dirtyBytes
+  }
+
+  probe(key: string, id: string, version: number): Probe {
+    return { key, id, hash: this.#hasher.hash(key, id), version, inRuns: UNKNOWN, text: undefined }
+  }
+
+  /** Whether `locate` and `textOf` can answer for the probe. If not, the next `load` gets closer. */
+  want(probe: Probe, now: number): boolean {
+    const found = this.locate(probe, now)
+    if (found === UNKNOWN) return false
+    if (!found || found.block < 0 || probe.text !== undefined || !wantsValue(probe, found)) return true
+    this.#blocks.want(found.block, (block) => {
+      probe.text = block.entries(probe.key, INDEXED, probe.id).at(-1)?.text
+      if (probe.text === undefined) throw new Error(`Block ${found.block} of "${this.#host.shard.name}" lacks an id.`)
+    })
+    return false
+  }
+
+  locate(probe: Probe, now: number): Location | undefined | typeof UNKNOWN {
+    let found: Location | undefined | typeof UNKNOWN = this.#tail.get(probe.hash)
+    if (!found) {
+      if (probe.inRuns === UNKNOWN) probe.inRuns = this.#runs.find(probe.hash)
+      found = probe.inRuns
+    }
+    const expired = typeof found === 'object' && found.block > 0 && found.block < this.#expiredBefore(now)
+    return expired ? undefined : found
+  }
+
+  textOf(probe: Probe, { block }: Location): string | undefined {
+    return block < 0 ? this.#fresh[-block - 1].text : probe.text
+  }
+
+  /** With `pending`, the entry also joins the key's pending list, or replaces the id's entry there. */
+  put(
+    key: string,
+    id: string,
+    version: number,
+    text: string,
+    pending: boolean,
+    hash = this.#hasher.hash(key, id),
+  ): void {
+    const entry = new Entry(key, id, version, pending ? INDEXED | JOINS_PENDING : INDEXED, text)
+    const before = this.#tail.get(hash)
+    this.#append(entry)
+    entry.position = this.#tail.set(hash, version, -this.#fresh.length)
+    this.#host.journal.record(() => {
+      if (before) this.#tail.set(hash, before.version, before.block)
+      else this.#tail.removeNewest()
+    })
+  }
+
+  /** Takes the id off the key's pending list. The ledger still remembers it. */
+  withdraw(key: string, id: string): void {
+    this.#append(new Entry(key, id, Number.NaN, LEAVES_PENDING, ''))
+  }
+
+  load(): Promise<unknown> | undefined {
+    const loads = [this.pending.load(), this.#runs.load(), this.#blocks.load()]
+    return loads.some(Boolean) ? Promise.all(loads) : undefined
+  }
+
+  /** Merges runs for the next checkpoint to store. Call it between steps. */
+  tidy(): Promise<void> | undefined {
+    if (!this.#mayMerge) return undefined
+    this.#mayMerge = false
+    return this.#runs.merge()
+  }
+
+  cut(changes: StateChanges, now: number): void {
+    const entries = this.#fresh
+    this.#fresh = []
+    this.#freshBytes = 0
+    const blocks = entries.length > 0 ? this.#blocks.append(entries, now) : []
+    for (const { flags, position, version, block } of entries) {
+      if (flags & INDEXED) this.#tail.entries.setLocation(position, version, block)
+    }
+    for (const { id } of blocks) this.#tailBlocks.push(id)
+    if (this.#tailIsFull()) this.#storeTail()
+
+    const { runs, pages } = this.#runs.cut(this.#expiredBefore(now))
+    const pending = this.pending.cut(entries)
+    if (blocks.length + runs.put.length + runs.remove.length + pending.put.length + pending.remove.length > 0) {
+      changes.ledgers.set(this.#host.shard.name, { blocks, runs, pages, pending })
+    }
+  }
+
+  acknowledge(): void {
+    this.#blocks.acknowledge()
+    if (this.#runs.acknowledge()) this.#mayMerge = true
+    this.pending.acknowledge()
+  }
+
+  shrink(bytes: number, hard: boolean): void {
+    const target = this.bytes - bytes
+    this.#runs.shrink(bytes, false)
+    this.pending.shrink(this.bytes - target, hard)
+    if (!hard || this.bytes <= target) return
+    this.#runs.shrink(this.bytes - target, true)
+    this.#shortOfMemory = this.bytes > target && this.#tail.bytes > SMALL_TAIL_BYTES
+  }
+
+  #append(entry: Entry): void {
+    this.#fresh.push(entry)
+    this.#freshBytes += entry.bytes
+    this.#host.journal.record(() => {
+      this.#fresh.pop()
+      this.#freshBytes -= entry.bytes
+    })
+    if (entry.flags !== INDEXED) this.pending.append(entry)
+  }
+
+  #tailIsFull(): boolean {
+    const { count } = this.#tail
+    return (
+      count > 0 && (this.#shortOfMemory || count >= this.#limits.ids || this.#tailBlocks.length >= this.#limits.blocks)
+    )
+  }
+
+  #storeTail(): void {
+    this.#runs.add(this.#tail, this.#tailBlocks[0], this.#blocks.lastId)
+    this.#tail = new IndexTable()
+    this.#tailBlocks = []
+    this.#shortOfMemory = false
+  }
+
+  /** Blocks with a lower id are past retention. */
+  #expiredBefore(now: number): number {
+    return (now - this.#retentionMs + 1) * BLOCK_IDS_PER_MS
+  }
+}

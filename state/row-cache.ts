@@ -1,0 +1,131 @@
+import { Snapshot } from '../core/stored-value.ts'
+import type { Row, RowKey, StateChanges } from './backend.ts'
+import { type Cache, type CacheHost, type Evictable, WriteSet } from './cache.ts'
+
+const SLOT_BYTES = 200
+
+export interface Slot extends RowKey, Evictable {
+  /** Undefined for a row that is absent or deleted. */
+  value: Snapshot | undefined
+  expiresAt: number
+  /** Whether the backend may hold a row, so that a delete must be written. */
+  stored: boolean
+}
+
+/** The key's length comes first, so that no two pairs give one id. */
+function slotId(key: string, subKey: string): string {
+  return `${key.length}:${key}${subKey}`
+}
+
+function sizeOf(slot: Slot): number {
+  return SLOT_BYTES + 2 * (slot.key.length + slot.subKey.length) + (slot.value?.bytes ?? 0)
+}
+
+/** The rows of one store that a task has in memory, those known to be absent included. */
+export class RowCache implements Cache {
+  bytes = 0
+  dirtyBytes = 0
+  readonly #host: CacheHost
+  readonly #retentionMs: number
+  readonly #idOf: (key: string, subKey: string) => string
+  readonly #slots = new Map<string, Slot>()
+  readonly #writes = new WriteSet<Slot>()
+  #wanted = new Map<string, RowKey>()
+  /** Told of each slot that leaves memory. */
+  onEvict: ((slot: Slot) => void) | undefined
+
+  constructor(host: CacheHost, retentionMs: number, hasSubKeys: boolean) {
+    this.#host = host
+    this.#retentionMs = retentionMs
+    this.#idOf = hasSubKeys ? slotId : (key) => key
+  }
+
+  slot(key: string, subKey: string): Slot | undefined {
+    return this.#slots.get(this.#idOf(key, subKey))
+  }
+
+  /** Whether the row is in memory. If not, the next `load` fetches it. */
+  want(key: string, subKey: string): boolean {
+    const id = this.#idOf(key, subKey)
+    if (this.#slots.has(id)) return true
+    this.#wanted.set(id, { key, subKey })
+    return false
+  }
+
+  load(): Promise<Slot[]> | undefined {
+    if (this.#wanted.size === 0) return undefined
+    const keys = [...this.#wanted.values()]
+    this.#wanted = new Map()
+    return this.#host.reader.readRows(this.#host.shard, keys).then((rows) => {
+      const slots = rows.map((row) => this.fill(row))
+      for (const key of keys) this.#add(key, undefined, Number.POSITIVE_INFINITY)
+      return slots
+    })
+  }
+
+  /** What is already in memory is newer than the backend's row, and stays. */
+  fill(row: Row): Slot {
+    return this.#add(row, Snapshot.ofText(row.value), row.expiresAt)
+  }
+
+  read(slot: Slot, now: number): unknown {
+    slot.used = true
+    return slot.expiresAt > now ? slot.value?.read() : undefined
+  }
+
+  /** Undefined deletes. */
+  write(slot: Slot, next: Snapshot | undefined, now: number): void {
+    const { value, expiresAt } = slot
+    this.#host.journal.record(() => this.#assign(slot, value, expiresAt))
+    if (this.#writes.add(slot)) this.dirtyBytes += sizeOf(slot)
+    this.#assign(slot, next, now + this.#retentionMs)
+  }
+
+  cut(changes: StateChanges): void {
+    const put: Row[] = []
+    const remove: RowKey[] = []
+    for (const slot of this.#writes.cut()) {
+      const { key, subKey, value, expiresAt } = slot
+      if (value) put.push({ key, subKey, value: value.text(), expiresAt })
+      else if (slot.stored) remove.push({ key, subKey })
+      slot.stored = value !== undefined
+    }
+    if (put.length + remove.length > 0) changes.rows.set(this.#host.shard.name, { put, remove })
+    this.dirtyBytes = 0
+  }
+
+  acknowledge(): void {
+    this.#writes.acknowledge()
+  }
+
+  shrink(bytes: number, hard: boolean): void {
+    const target = this.bytes - bytes
+    for (const [id, slot] of this.#slots) {
+      if (this.bytes <= target) return
+      if (!this.#writes.mayEvict(slot, hard)) continue
+      this.#slots.delete(id)
+      this.bytes -= sizeOf(slot)
+      this.onEvict?.(slot)
+    }
+  }
+
+  #add({ key, subKey }: RowKey, value: Snapshot | undefined, expiresAt: number): Slot {
+    const id = this.#idOf(key, subKey)
+    let slot = this.#slots.get(id)
+    if (!slot) {
+      slot = { key, subKey, value, expiresAt, stored: value !== undefined, cut: 0, used: false }
+      this.#slots.set(id, slot)
+      this.bytes += sizeOf(slot)
+    }
+    return slot
+  }
+
+  #assign(slot: Slot, value: Snapshot | undefined, expiresAt: number): void {
+    const growth = (value?.bytes ?? 0) - (slot.value?.bytes ?? 0)
+    this.bytes += growth
+    this.dirtyBytes += growth
+    slot.value = value
+    slot.expiresAt = expiresAt
+    slot.used = true
+  }
+}
