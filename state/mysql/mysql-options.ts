@@ -1,0 +1,26 @@
+import type { ConnectionOptions } from 'node:tls'
+import { z } from 'zod'
+import { parseMysqlUrl, URL_RULE } from './mysql-url.ts'
+
+export interface MysqlOptions {
+  /** `mysql://user:password@host:3306/database`, percent-encoded, with no query parameters. The database must exist. */
+  readonly url: string
+  /** The server's certificate and host name are checked, by default against Node's trusted authorities. */
+  readonly tls?: boolean | ConnectionOptions
+  /** `verify` refuses to start where `apply`, the default, would create or change the shared tables. */
+  readonly migrate?: 'apply' | 'verify'
+}
+
+export const mysqlOptions: z.ZodType<MysqlOptions, MysqlOptions> = z.strictObject({
+  url: z.string(URL_RULE).superRefine((url, context) => {
+    const parsed = parseMysqlUrl(url)
+    if (typeof parsed === 'string') context.addIssue(parsed)
+  }),
+  tls: z
+    .custom<boolean | ConnectionOptions>(
+      (tls) => typeof tls === 'boolean' || (typeof tls === 'object' && tls !== null && !Array.isArray(tls)),
+      "must be true, false, or the options of Node's tls.connect",
+    )
+    .optional(),
+  migrate: z.enum(['apply', 'verify'], 'must be "apply" or "verify"').optional(),
+})
