@@ -1,0 +1,134 @@
+import { connect, type Socket } from 'node:net'
+import type { ConnectionOptions } from 'node:tls'
+import { createConnection, type Connection as Driver, type ResultSetHeader, type SslOptions } from 'mysql2'
+import { ConfigError, type MillraceError, messageOf, UnavailableError } from '../../core/errors.ts'
+import { KIB, MIB } from '../../core/units.ts'
+import { serverName, translate } from './mysql-errors.ts'
+import type { MysqlAddress } from './mysql-url.ts'
+import { group } from './sql.ts'
+import { CONNECT_TIMEOUT_MS, IDLE_MS, LOCK_WAIT_S, REPLY_TIMEOUT_MS, SILENT_SESSION_S } from './timings.ts'
+
+const PACKET_BYTES = 4 * MIB
+
+/** Also overrides the server defaults that would change what a statement does. */
+const SESSION = [
+  'SET NAMES binary',
+  'SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED',
+  `SET SESSION wait_timeout = ${SILENT_SESSION_S}, net_read_timeout = ${SILENT_SESSION_S},
+    net_write_timeout = ${SILENT_SESSION_S}, lock_wait_timeout = ${LOCK_WAIT_S},
+    innodb_lock_wait_timeout = ${LOCK_WAIT_S}, autocommit = 1, completion_type = 'NO_CHAIN', time_zone = '+00:00',
+    sql_mode = 'STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION', sql_safe_updates = 0,
+    sql_select_limit = 18446744073709551615`,
+  'SELECT @@max_allowed_packet',
+]
+
+/** Rows are arrays of columns, in which text is a `Buffer`. */
+export type Result = unknown[][] | ResultSetHeader
+
+/** One session, for one caller at a time. Every call settles, and fails only with a `MillraceError`. */
+export class Connection {
+  readonly #address: MysqlAddress
+  readonly #socket: Socket
+  readonly #driver: Driver
+  #maxPacketBytes = PACKET_BYTES
+  #lastSentAt = performance.now()
+  #failure: MillraceError | undefined
+  #rejectCall: ((error: MillraceError) => void) | undefined
+
+  constructor(address: MysqlAddress, tls: (ConnectionOptions & SslOptions) | undefined) {
+    const { host, port, user, password, database } = address
+    const certifiedName = tls?.servername ?? host
+    this.#address = address
+    this.#socket = connect({ host, port, noDelay: true }).on('error', (error) => this.destroy(error))
+    try {
+      this.#driver = createConnection({
+        // The driver gives Node no name for an IP address, and Node would then accept a certificate for "localhost".
+        stream: Object.assign(this.#socket, { _host: certifiedName }),
+        host: certifiedName,
+        port,
+        user,
+        password,
+        database,
+        ssl: tls,
+        // MySQL's default login needs the server's key where there is no TLS.
+        allowPublicKeyRetrieval: true,
+        connectTimeout: 0,
+        flags: ['-LOCAL_FILES'],
+        multipleStatements: true,
+        rowsAsArray: true,
+        decimalNumbers: true,
+        trace: false,
+      })
+    } catch (error) {
+      this.#socket.destroy()
+      throw new ConfigError('BAD_OPTION', `Cannot connect to ${serverName(address)}: ${messageOf(error)}.`)
+    }
+    this.#driver.on('error', (error) => this.destroy(error))
+  }
+
+  /** False once it has failed, or the server may be about to close it. */
+  get usable(): boolean {
+    return !this.#failure && performance.now() - this.#lastSentAt < IDLE_MS
+  }
+
+  async open(): Promise<void> {
+    const results = await this.#send(SESSION, CONNECT_TIMEOUT_MS)
+    this.#maxPacketBytes = (results.at(-1) as [number][])[0][0] - KIB
+  }
+
+  /** Runs the statements in order, in as few round trips as fit, and stops at the first error. One result for each. */
+  async run(statements: readonly string[], timeoutMs = REPLY_TIMEOUT_MS): Promise<Result[]> {
+    const tooLarge = statements.find((statement) => statement.length > this.#maxPacketBytes)
+    if (tooLarge) {
+      throw new ConfigError(
+        'MYSQL_PACKET_TOO_SMALL',
+        `${serverName(this.#address)} cannot take a row this large. ` +
+          `Raise its max_allowed_packet to at least ${Math.ceil((tooLarge.length + KIB) / MIB)}M.`,
+      )
+    }
+    const results: Result[][] = []
+    for (const packet of group(statements, Math.min(PACKET_BYTES, this.#maxPacketBytes))) {
+      results.push(await this.#send(packet, timeoutMs))
+    }
+    return results.flat()
+  }
+
+  /** The rows of all these queries. */
+  async select<Columns extends unknown[]>(...queries: string[]): Promise<Columns[]> {
+    return (await this.run(queries)).flat() as Columns[]
+  }
+
+  /** Says goodbye, so that the server counts no aborted client, but waits for no answer. */
+  end(reason?: MillraceError): void {
+    if (!this.#failure && !this.#rejectCall) this.#driver.end(() => {})
+    this.destroy(reason ?? new Error('ended'))
+  }
+
+  /** The server rolls back what is open and frees the locks. A call in flight rejects. */
+  destroy(reason: unknown): void {
+    this.#failure ??= translate(reason, this.#address)
+    this.#rejectCall?.(this.#failure)
+    this.#socket.destroy()
+  }
+
+  async #send(statements: readonly string[], timeoutMs: number): Promise<Result[]> {
+    if (this.#failure) throw this.#failure
+    const { promise, resolve, reject } = Promise.withResolvers<Result[]>()
+    const timer = setTimeout(() => {
+      const message = `${serverName(this.#address)} did not answer within ${timeoutMs / 1000} s.`
+      this.destroy(new UnavailableError('MYSQL_TIMEOUT', message))
+    }, timeoutMs)
+    this.#rejectCall = reject
+    this.#lastSentAt = performance.now()
+    try {
+      this.#driver.query(statements.join(';'), (error, results) => {
+        if (error) reject(translate(error, this.#address))
+        else resolve((statements.length === 1 ? [results] : results) as Result[])
+      })
+      return await promise
+    } finally {
+      clearTimeout(timer)
+      this.#rejectCall = undefined
+    }
+  }
+}

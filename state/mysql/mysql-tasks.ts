@@ -1,0 +1,170 @@
+import type { ResultSetHeader } from 'mysql2'
+import { compareUtf8 } from '../../core/bytes.ts'
+import { FencedError } from '../../core/errors.ts'
+import type { Claim, ClaimedTask, Owner, TaskCheckpoint, TaskId, TaskRow } from '../backend.ts'
+import type { Pool } from './pool.ts'
+import { deleteByKey, forList, insert, literal, tuple } from './sql.ts'
+
+type TaskColumns = [stage: Buffer, part: number, checkpoint: number, progress: Buffer | null, owner: Buffer | null]
+type OutboxColumns = [stage: Buffer, part: number, position: number, topic: Buffer, topicPart: number, batch: Buffer]
+
+const TASKS = 'millrace_tasks FORCE INDEX (PRIMARY)'
+const SELECT_TASKS = `SELECT stage, part, checkpoint, progress, transactional_id FROM ${TASKS}`
+/** Each row tries the branches of a CASE in turn, so a long one is slow. */
+const TASKS_PER_UPDATE = 32
+
+/**
+ * The task rows and their outboxes. Every transaction begins by locking its task rows in key order. All else that it
+ * writes belongs to those tasks, so instances cannot deadlock.
+ */
+export class MysqlTasks {
+  readonly #pool: Pool
+  readonly #app: string
+  readonly #ofApp: string
+
+  constructor(pool: Pool, app: string) {
+    this.#pool = pool
+    this.#app = app
+    this.#ofApp = `app = ${literal(app)}`
+  }
+
+  async claim(tasks: readonly TaskId[], { token, transactionalId }: Owner): Promise<ClaimedTask[]> {
+    if (tasks.length === 0) return []
+    const keys = this.#keys(tasks)
+    const lock = ['BEGIN', ...insert('millrace_tasks', 'app, stage, part', keys, ['part'])]
+    const readTasks = forList(keys, (list) => `${SELECT_TASKS} WHERE (app, stage, part) IN (${list})`)
+    const readOutboxes = forList(
+      keys,
+      (list) => `SELECT stage, part, position, topic, topic_part, batch FROM millrace_outbox FORCE INDEX (PRIMARY)
+        WHERE (app, stage, part) IN (${list})`,
+    )
+    const take = forList(
+      keys,
+      (list) => `UPDATE ${TASKS} SET token = ${literal(token)}, transactional_id = ${literal(transactionalId)}
+        WHERE (app, stage, part) IN (${list})`,
+    )
+    const results = (await this.#pool.run([...lock, ...readTasks, ...readOutboxes, ...take, 'COMMIT'])).slice(
+      lock.length,
+    )
+    const rows = (results.splice(0, readTasks.length).flat() as TaskColumns[]).map(toTaskRow)
+    const batches = (results.splice(0, readOutboxes.length).flat() as OutboxColumns[]).sort((a, b) => a[2] - b[2])
+    const outboxes = Map.groupBy(batches, ([stage, partition]) => nameOf({ stage: stage.toString(), partition }))
+    const byName = new Map(rows.map((row) => [nameOf(row), row]))
+    return tasks.map(nameOf).map((name) => ({
+      ...(byName.get(name) as TaskRow),
+      outbox: (outboxes.get(name) ?? []).map(([, , , topic, partition, batch]) => ({
+        topic: topic.toString(),
+        partition,
+        batch,
+      })),
+    }))
+  }
+
+  /** One round trip checks the claims. The next carries the outboxes, `writes` and the COMMIT, if they fit a packet. */
+  async commit(checkpoints: readonly TaskCheckpoint[], writes: readonly string[]): Promise<void> {
+    const advance = ['BEGIN', ...this.#advance(checkpoints)]
+    const rest = [...writes, ...this.#replaceOutboxes(checkpoints), 'COMMIT']
+    await this.#pool.use(async (connection) => {
+      const results = (await connection.run(advance)) as ResultSetHeader[]
+      if (results.reduce((sum, { affectedRows }) => sum + affectedRows, 0) !== checkpoints.length) {
+        throw new FencedError(
+          'STALE_CLAIM',
+          `One of the tasks ${checkpoints.map(({ claim }) => nameOf(claim)).join(', ')} has another owner or ` +
+            'checkpoint than this instance knows, so nothing was written.',
+        )
+      }
+      await connection.run(rest)
+    })
+  }
+
+  clearOutboxes(claims: readonly Claim[]): Promise<void> {
+    return this.#clear(claims, [])
+  }
+
+  release(claims: readonly Claim[]): Promise<void> {
+    const forget = (held: string): string => `UPDATE ${TASKS} SET token = NULL, transactional_id = NULL WHERE ${held}`
+    return this.#clear(claims, this.#forHeld(claims, forget))
+  }
+
+  async list(): Promise<TaskRow[]> {
+    const rows = await this.#pool.select<TaskColumns>(`${SELECT_TASKS} WHERE ${this.#ofApp} ORDER BY stage, part`)
+    return rows.map(toTaskRow)
+  }
+
+  #advance(checkpoints: readonly TaskCheckpoint[]): string[] {
+    const sorted = checkpoints.toSorted((a, b) => compareTasks(a.claim, b.claim))
+    const updates: string[] = []
+    for (let at = 0; at < sorted.length; at += TASKS_PER_UPDATE) {
+      const some = sorted.slice(at, at + TASKS_PER_UPDATE)
+      const branches = some.map(
+        ({ claim, progress }) =>
+          `WHEN part = ${literal(claim.partition)} AND stage = ${literal(claim.stage)} THEN ${literal(progress)}`,
+      )
+      const set = `checkpoint = checkpoint + 1, progress = CASE ${branches.join(' ')} END`
+      const claims = some.map(({ claim }) => claim)
+      updates.push(...this.#forHeld(claims, (held) => `UPDATE ${TASKS} SET ${set} WHERE ${held}`))
+    }
+    return updates
+  }
+
+  #replaceOutboxes(checkpoints: readonly TaskCheckpoint[]): string[] {
+    const keys = this.#keys(checkpoints.map(({ claim }) => claim))
+    const rows = checkpoints.flatMap(({ claim, outbox }) =>
+      outbox.map(({ topic, partition, batch }, position) =>
+        tuple(this.#app, claim.stage, claim.partition, position, topic, partition, batch),
+      ),
+    )
+    return [
+      ...forList(keys, (list) => deleteByKey('millrace_outbox', `(app, stage, part) IN (${list})`)),
+      ...insert('millrace_outbox', 'app, stage, part, position, topic, topic_part, batch', rows),
+    ]
+  }
+
+  async #clear(claims: readonly Claim[], then: readonly string[]): Promise<void> {
+    if (claims.length === 0) return
+    await this.#pool.run([
+      'BEGIN',
+      ...forList(
+        this.#keys(claims),
+        (list) => `SELECT 1 FROM ${TASKS} WHERE (app, stage, part) IN (${list}) FOR UPDATE`,
+      ),
+      ...this.#forHeld(
+        claims,
+        (held) => `DELETE millrace_outbox FROM ${TASKS}
+          STRAIGHT_JOIN millrace_outbox FORCE INDEX (PRIMARY) USING (app, stage, part) WHERE ${held}`,
+      ),
+      ...then,
+      'COMMIT',
+    ])
+  }
+
+  /** Statements that between them pick the task rows whose claim holds. */
+  #forHeld(claims: readonly Claim[], statement: (condition: string) => string): string[] {
+    const rows = claims.map(({ stage, partition, token, checkpoint }) =>
+      tuple(this.#app, stage, partition, token, checkpoint),
+    )
+    return forList(rows, (list) => statement(`(app, stage, part, token, checkpoint) IN (${list})`))
+  }
+
+  #keys(tasks: readonly TaskId[]): string[] {
+    return tasks.toSorted(compareTasks).map(({ stage, partition }) => tuple(this.#app, stage, partition))
+  }
+}
+
+function compareTasks(a: TaskId, b: TaskId): number {
+  return a.stage === b.stage ? a.partition - b.partition : compareUtf8(a.stage, b.stage)
+}
+
+function nameOf({ stage, partition }: TaskId): string {
+  return `${stage}/${partition}`
+}
+
+function toTaskRow([stage, partition, checkpoint, progress, transactionalId]: TaskColumns): TaskRow {
+  return {
+    stage: stage.toString(),
+    partition,
+    checkpoint,
+    progress: progress?.toString(),
+    transactionalId: transactionalId?.toString(),
+  }
+}

@@ -1,0 +1,63 @@
+import { KIB } from '../../core/units.ts'
+
+/** A statement ends at either limit, which keeps the server's parser and range optimizer in little memory. */
+const STATEMENT_ITEMS = 1000
+const STATEMENT_BYTES = 256 * KIB
+
+export type Value = string | number | Buffer | null | undefined
+
+/**
+ * Text and bytes travel as hex, so nothing in them can be read as SQL. Unlike bound parameters, that lets many
+ * statements share a round trip. An infinity becomes the nearest finite number.
+ */
+export function literal(value: Value): string {
+  if (typeof value === 'string') return `x'${Buffer.from(value).toString('hex')}'`
+  if (value === null || value === undefined) return 'NULL'
+  if (typeof value !== 'number') return `x'${value.toString('hex')}'`
+  if (Number.isSafeInteger(value)) return String(value)
+  if (Number.isNaN(value)) throw new RangeError('MySQL cannot store NaN.')
+  // Without an exponent the server would read a DECIMAL.
+  return Math.max(-Number.MAX_VALUE, Math.min(value, Number.MAX_VALUE)).toExponential()
+}
+
+export function tuple(...values: Value[]): string {
+  return `(${values.map(literal).join(',')})`
+}
+
+export function limitTo(count: number): string {
+  return `LIMIT ${Math.max(0, Math.min(Math.floor(count), Number.MAX_SAFE_INTEGER))}`
+}
+
+/** Neighbours in order, in groups within both limits. An item over `maxBytes` is alone in its group. */
+export function group(items: Iterable<string>, maxBytes: number, maxItems = Number.POSITIVE_INFINITY): string[][] {
+  const groups: string[][] = []
+  let bytes = Number.POSITIVE_INFINITY
+  for (const item of items) {
+    bytes += item.length + 1
+    if (bytes > maxBytes || groups[groups.length - 1].length >= maxItems) {
+      groups.push([item])
+      bytes = item.length
+    } else groups[groups.length - 1].push(item)
+  }
+  return groups
+}
+
+/** As many statements as the list needs: none if it is empty. */
+export function forList(items: Iterable<string>, statement: (list: string) => string): string[] {
+  return group(items, STATEMENT_BYTES, STATEMENT_ITEMS).map((some) => statement(some.join(',')))
+}
+
+/** Where a row with the same key exists, its `replaced` columns are overwritten. */
+export function insert(table: string, columns: string, tuples: string[], replaced: readonly string[] = []): string[] {
+  const updates = replaced.map((column) => `${column} = new.${column}`).join(', ')
+  const tail = updates && ` AS new ON DUPLICATE KEY UPDATE ${updates}`
+  return forList(tuples, (list) => `INSERT INTO ${table} (${columns}) VALUES ${list}${tail}`)
+}
+
+/**
+ * Left to itself the server scans a small table, and so waits for rows that other instances have locked. `where` must
+ * be equalities on the primary key or a prefix of it, since an open range also locks the row after its end.
+ */
+export function deleteByKey(table: string, where: string): string {
+  return `DELETE ${table} FROM ${table} FORCE INDEX (PRIMARY) WHERE ${where}`
+}

@@ -1,0 +1,101 @@
+import type { Block, Deadline, LedgerWrites, Row, RowKey, Shard, TaskCheckpoint, Writes } from '../backend.ts'
+import { packBlocks } from './block-codec.ts'
+import { blocksTableName } from './blocks-table.ts'
+import { forRowKeys } from './row-keys.ts'
+import { deleteByKey, forList, insert, literal, tuple } from './sql.ts'
+import type { StoreIds } from './store-ids.ts'
+
+interface PlacedBlock extends Block {
+  readonly storeId: number
+  readonly partition: number
+}
+
+/** The statements that store the checkpoints' state. All tasks and stores share each table's inserts. */
+export function encodeState(ids: StoreIds, checkpoints: readonly TaskCheckpoint[]): Promise<string[]> {
+  const writes = new StateWrites(ids)
+  for (const { claim, state } of checkpoints) {
+    const { partition } = claim
+    for (const [name, rows] of state.rows) writes.addRows({ name, partition }, rows)
+    for (const [name, deadlines] of state.deadlines) writes.addDeadlines({ name, partition }, deadlines)
+    for (const [name, ledger] of state.ledgers) writes.addLedger({ name, partition }, ledger)
+  }
+  return writes.statements()
+}
+
+class StateWrites {
+  readonly #ids: StoreIds
+  readonly #rows: string[] = []
+  readonly #deadlines: string[] = []
+  readonly #blocks: PlacedBlock[] = []
+  readonly #runs: string[] = []
+  readonly #pages: string[] = []
+  readonly #pending: string[] = []
+  readonly #ledgersWithPending = new Set<number>()
+  readonly #removals: string[] = []
+
+  constructor(ids: StoreIds) {
+    this.#ids = ids
+  }
+
+  addRows(shard: Shard, { put, remove }: Writes<Row, RowKey>): void {
+    const storeId = this.#ids.of(shard.name)
+    for (const { key, subKey, value, expiresAt } of put) {
+      const expiry = expiresAt === Number.POSITIVE_INFINITY ? null : expiresAt
+      this.#rows.push(tuple(storeId, shard.partition, key, subKey, value, expiry))
+    }
+    const where = this.#ids.where(shard)
+    this.#removals.push(...forRowKeys(remove, (keys) => deleteByKey('millrace_rows', `${where} AND ${keys}`)))
+  }
+
+  addDeadlines(shard: Shard, { put, remove }: Writes<Deadline, string>): void {
+    const storeId = this.#ids.of(shard.name)
+    for (const { key, dueAt } of put) this.#deadlines.push(tuple(storeId, shard.partition, key, dueAt))
+    this.#remove('millrace_deadlines', shard, 'row_key', remove)
+  }
+
+  addLedger(shard: Shard, { blocks, runs, pages, pending }: LedgerWrites): void {
+    const storeId = this.#ids.of(shard.name)
+    const { partition } = shard
+    for (const { id, bytes } of blocks) this.#blocks.push({ storeId, partition, id, bytes })
+    for (const { id, count, oldest, newest } of runs.put) {
+      this.#runs.push(tuple(storeId, partition, id, count, oldest, newest))
+    }
+    for (const { run, page, bytes } of pages) this.#pages.push(tuple(storeId, partition, run, page, bytes))
+    for (const { key, blocks: listed } of pending.put) {
+      this.#pending.push(tuple(storeId, partition, key, listed[0], JSON.stringify(listed)))
+    }
+    if (pending.put.length > 0) this.#ledgersWithPending.add(storeId)
+    this.#remove('millrace_runs', shard, 'run', runs.remove)
+    this.#remove('millrace_pages', shard, 'run', runs.remove)
+    this.#remove('millrace_pending', shard, 'row_key', pending.remove)
+  }
+
+  async statements(): Promise<string[]> {
+    const shard = 'store_id, part'
+    return [
+      ...(await this.#blockStatements()),
+      ...insert('millrace_rows', `${shard}, row_key, sub_key, value, expires_at`, this.#rows, ['value', 'expires_at']),
+      ...insert('millrace_deadlines', `${shard}, row_key, due_at`, this.#deadlines, ['due_at']),
+      ...insert('millrace_runs', `${shard}, run, ids, oldest, newest`, this.#runs, ['ids', 'oldest', 'newest']),
+      ...insert('millrace_pages', `${shard}, run, page, bytes`, this.#pages),
+      ...insert('millrace_pending', `${shard}, row_key, oldest, blocks`, this.#pending, ['oldest', 'blocks']),
+      ...this.#removals,
+    ]
+  }
+
+  /** A ledger with pending rows has its table touched even without new blocks, which keeps the pruner out. */
+  async #blockStatements(): Promise<string[]> {
+    const byLedger = Map.groupBy(await packBlocks(this.#blocks), ({ storeId }) => storeId)
+    return [...new Set([...byLedger.keys(), ...this.#ledgersWithPending])].flatMap((storeId) => {
+      const table = blocksTableName(storeId)
+      const rows = byLedger.get(storeId)?.map((block) => tuple(block.partition, block.id, block.plainSize, block.bytes))
+      return rows ? insert(table, 'part, id, plain_size, bytes', rows) : [`SELECT id FROM ${table} LIMIT 0`]
+    })
+  }
+
+  #remove(table: string, shard: Shard, column: string, values: readonly (string | number)[]): void {
+    const where = this.#ids.where(shard)
+    const statement = (list: string): string => deleteByKey(table, `${where} AND ${column} IN (${list})`)
+    this.#removals.push(...forList(values.map(literal), statement))
+  }
+}

@@ -1,0 +1,44 @@
+import { MillraceError } from '../../core/errors.ts'
+import type { Shard } from '../backend.ts'
+import type { Connection } from './connection.ts'
+import { insert, literal, tuple } from './sql.ts'
+
+/** The numbers that stand for an app's registered names in the state tables, where they keep the keys short. */
+export class StoreIds {
+  readonly #app: string
+  readonly #ids = new Map<string, number>()
+
+  constructor(app: string) {
+    this.#app = app
+  }
+
+  async register(connection: Connection, names: readonly string[]): Promise<void> {
+    let stored = await this.#read(connection)
+    const missing = names.filter((name) => !stored.has(name))
+    if (missing.length > 0) {
+      // A statement each: inserts of several rows into a unique index can deadlock.
+      const rows = missing.map((name) => tuple(this.#app, name))
+      await connection.run(rows.flatMap((row) => insert('millrace_stores', 'app, name', [row], ['name'])))
+      stored = await this.#read(connection)
+    }
+    for (const [name, id] of stored) if (names.includes(name)) this.#ids.set(name, id)
+  }
+
+  of(name: string): number {
+    const id = this.#ids.get(name)
+    if (id !== undefined) return id
+    throw new MillraceError('NOT_REGISTERED', `"${name}" was used before it was registered with the backend.`)
+  }
+
+  /** The condition that picks the shard's rows. */
+  where({ name, partition }: Shard): string {
+    return `store_id = ${this.of(name)} AND part = ${literal(partition)}`
+  }
+
+  async #read(connection: Connection): Promise<Map<string, number>> {
+    const rows = await connection.select<[Buffer, number]>(
+      `SELECT name, id FROM millrace_stores WHERE app = ${literal(this.#app)}`,
+    )
+    return new Map(rows.map(([name, id]) => [name.toString(), id]))
+  }
+}
