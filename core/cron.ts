@@ -16,7 +16,10 @@ interface Matching {
   readonly timeMatcher: { getNextMatch(after: Date): Date }
 }
 
-/** Returns a function from any time to the schedule's first time strictly after it. */
+/**
+ * Returns a function from any time to the schedule's first time strictly after it. A local time that daylight saving
+ * skips does not occur on that day, and one that it repeats occurs only the first time.
+ */
 export function cronTimes(expression: string, timeZone: string): (after: number) => number {
   const task = createTask(expression, () => {}, { timezone: timeZone })
   // node-cron's public calls count from the host's clock only. Its version is pinned, and a test holds this field.

@@ -5,6 +5,8 @@ import { MAX_NAME_LENGTH } from './limits.ts'
 
 /** Options whose value may hold a credential. */
 const SECRET = /password|secret|token|sasl|tls|ssl|url|^mysql$|^kafka$/i
+/** Text that may hold one under any name: a URL carries it before an "@" or in its query. */
+const ADDRESS = /@|:\/\/.*\?/
 
 export const callback = z.custom<(...values: never[]) => unknown>(
   (value) => typeof value === 'function',
@@ -31,6 +33,6 @@ export function checkOptions<T>(subject: string, schema: z.ZodType<T>, options: 
 
 function show(path: readonly PropertyKey[], input: unknown): string {
   const secret = path.some((part, at) => SECRET.test(String(part)) && (part !== 'kafka' || at === path.length - 1))
-  if (secret || (typeof input === 'string' && input.includes('@'))) return 'not valid (its value is hidden)'
+  if (secret || (typeof input === 'string' && ADDRESS.test(input))) return 'not valid (its value is hidden)'
   return inspect(input, { depth: -1, maxStringLength: 200, breakLength: Number.POSITIVE_INFINITY })
 }

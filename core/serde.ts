@@ -1,6 +1,7 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec'
 import type { Bytes } from './bytes.ts'
 import { messageOf, RecordError, StopError } from './errors.ts'
+import { MAX_DEPTH } from './limits.ts'
 
 /** Turns a topic's bytes into values and back. A throw dead-letters the record. */
 export interface Serde<T> {
@@ -35,7 +36,7 @@ export function json<T = unknown>(schema?: StandardSchemaV1<unknown, T>): Serde<
   const standard = schema?.['~standard']
   return {
     encode(value) {
-      const text = JSON.stringify(value)
+      const text = stringifyJson(value)
       if (text === undefined) throw new RecordError('NOT_JSON', `A value of type ${typeof value} has no JSON form.`)
       return text
     },
@@ -56,7 +57,42 @@ export function json<T = unknown>(schema?: StandardSchemaV1<unknown, T>): Serde<
   }
 }
 
+function stringifyJson(value: unknown): string | undefined {
+  try {
+    return JSON.stringify(value)
+  } catch (error) {
+    throw new RecordError('NOT_JSON', `The value has no JSON form: ${messageOf(error)}`)
+  }
+}
+
+/** Whether the text opens more than `MAX_DEPTH` brackets in all. Few do, and counting is far cheaper than a scan. */
+function hasManyBrackets(text: string): boolean {
+  let count = 0
+  for (const bracket of ['[', '{']) {
+    for (let at = text.indexOf(bracket); at >= 0; at = text.indexOf(bracket, at + 1)) {
+      if (++count > MAX_DEPTH) return true
+    }
+  }
+  return false
+}
+
+function isTooDeep(text: string): boolean {
+  if (text.length <= MAX_DEPTH || !hasManyBrackets(text)) return false
+  let depth = 0
+  let quoted = false
+  for (let at = 0; at < text.length && depth <= MAX_DEPTH; at++) {
+    const char = text[at]
+    if (char === '"') quoted = !quoted
+    else if (quoted) at += char === '\\' ? 1 : 0
+    else if (char === '[' || char === '{') depth++
+    else if (char === ']' || char === '}') depth--
+  }
+  return depth > MAX_DEPTH
+}
+
 function parseJson(text: string): unknown {
+  // JSON.parse takes any depth, but a schema or a later step would overflow the stack.
+  if (isTooDeep(text)) throw new RecordError('VALUE_TOO_DEEP', `The JSON is nested more than ${MAX_DEPTH} levels deep.`)
   try {
     return JSON.parse(text)
   } catch (error) {

@@ -9,6 +9,7 @@ const NOT_PLAIN = Symbol('not plain')
 const BYTES_PER_NODE = 24
 /** JSON spends at most six bytes on a character. */
 const SURELY_FITS = MAX_VALUE_BYTES / 6
+const BUILT_INS = [Array, Date, Map, Set, Buffer, Uint8Array]
 
 // Only the viewed bytes are kept: a Buffer's backing memory holds other people's data.
 const base64 = (view: Uint8Array): string[] => [Buffer.from(view).toString('base64')]
@@ -28,6 +29,21 @@ function tooLarge(): RecordError {
   return new RecordError('VALUE_TOO_LARGE', `A stored or repartitioned value is limited to ${MAX_VALUE_BYTES} bytes.`)
 }
 
+function checkLimits(depth: number): void {
+  if (weight > MAX_VALUE_BYTES * BYTES_PER_NODE) throw tooLarge()
+  if (depth >= MAX_DEPTH) {
+    throw new RecordError('VALUE_TOO_DEEP', `The value is circular or nested more than ${MAX_DEPTH} levels deep.`)
+  }
+}
+
+function notStorable(reason: string): RecordError {
+  return new RecordError(
+    'VALUE_NOT_STORABLE',
+    `The value would not come back as it went in (${reason}). ` +
+      'Use plain objects, arrays, primitives, Date, Map, Set and byte arrays.',
+  )
+}
+
 /** Returns `value`, or with `copy` a deep copy, if JSON would bring it back unchanged. */
 function walk(value: unknown, copy: boolean, depth: number): unknown {
   weight += BYTES_PER_NODE
@@ -38,10 +54,7 @@ function walk(value: unknown, copy: boolean, depth: number): unknown {
   if (typeof value === 'number') return Number.isFinite(value) && !Object.is(value, -0) ? value : NOT_PLAIN
   if (typeof value === 'boolean' || value === null) return value
   if (typeof value !== 'object') return NOT_PLAIN
-  if (weight > MAX_VALUE_BYTES * BYTES_PER_NODE) throw tooLarge()
-  if (depth >= MAX_DEPTH) {
-    throw new RecordError('VALUE_TOO_DEEP', `The value is circular or nested more than ${MAX_DEPTH} levels deep.`)
-  }
+  checkLimits(depth)
 
   const prototype = Object.getPrototypeOf(value)
   if (prototype === Array.prototype) {
@@ -69,16 +82,31 @@ function plain(value: unknown, copy: boolean): unknown {
   return walk(value, copy, 0)
 }
 
+/** devalue has no limit on depth, and would bring a subclass back as its base class. */
+function checkRich(value: unknown, depth: number): void {
+  weight += BYTES_PER_NODE
+  if (typeof value !== 'object' || value === null) return
+  checkLimits(depth)
+  const prototype = Object.getPrototypeOf(value)
+  const base = BUILT_INS.find((type) => value instanceof type)
+  if (base && prototype !== base.prototype) throw notStorable(`it holds an instance of a subclass of ${base.name}`)
+
+  if (value instanceof Map) for (const key of value.keys()) checkRich(key, depth + 1)
+  if (value instanceof Map || value instanceof Set) {
+    for (const item of value.values()) checkRich(item, depth + 1)
+  } else if (Array.isArray(value) || prototype === Object.prototype || prototype === null) {
+    for (const item of Object.values(value)) checkRich(item, depth + 1)
+  }
+}
+
 function encodeRich(value: unknown): string {
+  weight = 0
+  checkRich(value, 0)
   try {
     return RICH + devalue.stringify(value, reducers)
   } catch (error) {
     const where = error instanceof devalue.DevalueError ? ` at value${error.path}` : ''
-    throw new RecordError(
-      'VALUE_NOT_STORABLE',
-      `The value would not come back as it went in (${messageOf(error)}${where}). ` +
-        'Use plain objects, arrays, primitives, Date, Map, Set and byte arrays.',
-    )
+    throw notStorable(messageOf(error) + where)
   }
 }
 

@@ -48,7 +48,7 @@ const topicOptions = z.strictObject({
 })
 
 export function topic<V>(name: string, options: TopicOptions<V>): Topic<V> {
-  checkOptions('topic()', topicOptions, { name, ...options })
+  checkOptions('topic()', topicOptions, { ...options, name })
   const { key = string(), value, partitioner, compression = 'zstd' } = options
   return Object.freeze({ name, key, value, partitioner, compression })
 }

@@ -16,7 +16,8 @@ const DURATION_RULE = 'must be a duration from 1ms to 36500d: a number and one o
 
 /** NaN unless the text is a number followed by one of the units. */
 function scale(text: unknown, units: Record<string, number>): number {
-  const [, amount, unit] = /^(\d+(?:\.\d+)?)([a-z]+)$/i.exec(String(text)) ?? []
+  if (typeof text !== 'string') return Number.NaN
+  const [, amount, unit] = /^(\d+(?:\.\d+)?)([a-z]+)$/i.exec(text) ?? []
   return Math.round(Number(amount) * units[unit])
 }
 
