@@ -112,11 +112,11 @@ export class DeadlineCache implements Cache {
   #show(key: string, dueAt: number | undefined): void {
     if (dueAt === undefined || !(this.#complete || (this.#cursor && dueAt <= this.#cursor.dueAt))) {
       this.#window.delete(key)
-      return
+    } else {
+      const deadline = { key, dueAt }
+      this.#window.set(key, deadline)
+      this.#queue.push(deadline)
     }
-    const deadline = { key, dueAt }
-    this.#window.set(key, deadline)
-    this.#queue.push(deadline)
     if (this.#queue.length > 2 * this.#window.size + PAGE) {
       this.#queue = new TinyQueue([...this.#window.values()], byDueTime)
     }

@@ -62,7 +62,7 @@ export class BlockLog {
         if (flags === 0) continue
         if (!writer || writer.full) {
           writer = new BlockWriter()
-          this.lastId = Math.max(this.lastId + 1, now * BLOCK_IDS_PER_MS)
+          this.lastId = Math.max(this.lastId + 1, Math.floor(now) * BLOCK_IDS_PER_MS)
           writers.set(this.lastId, writer)
         }
         writer.add(key, entry, flags)

@@ -2,6 +2,8 @@
 export const INDEXED = 1
 export const JOINS_PENDING = 2
 export const LEAVES_PENDING = 4
+/** The first entry of a compacted pending log. What the log held before it no longer counts. */
+export const RESTARTS_PENDING = 8
 
 const TARGET_BYTES = 64 * 1024
 const NEWLINE = 0x0a

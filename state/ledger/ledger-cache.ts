@@ -1,4 +1,4 @@
-import { BLOCK_IDS_PER_MS, type Run, type StateChanges } from '../backend.ts'
+import { BLOCK_IDS_PER_MS, type PageId, type Run, type StateChanges } from '../backend.ts'
 import type { Cache, CacheHost } from '../cache.ts'
 import { INDEXED, JOINS_PENDING, LEAVES_PENDING } from './block.ts'
 import { BlockLog } from './block-log.ts'
@@ -18,6 +18,8 @@ export interface TailLimits {
 export const TAIL_LIMITS: TailLimits = { ids: 200_000, blocks: 2048 }
 /** A tail this small is not worth a run, however short memory is. */
 const SMALL_TAIL_BYTES = 256 * 1024
+/** A page of no run. It exists once a pending list has been stored, so that other ledgers never look for one. */
+const USES_PENDING: PageId = { run: 0, page: 0 }
 
 /** The lookup of one id. It is good until the next cut. */
 export interface Probe {
@@ -26,6 +28,8 @@ export interface Probe {
   readonly hash: Hash
   /** The stored value is wanted unless its version is at least this. NaN always wants it. */
   readonly version: number
+  /** Expiry is judged at the time of the first lookup, so that passing time cannot call for another load. */
+  askedAt: number | undefined
   inRuns: Location | undefined | typeof UNKNOWN
   /** The stored value, once read. */
   text: string | undefined
@@ -54,6 +58,7 @@ export class LedgerCache implements Cache {
   #tailBlocks: number[] = []
   #shortOfMemory = false
   #mayMerge = false
+  #usesPending = false
 
   private constructor(host: CacheHost, retentionMs: number, hasher: IdHasher, limits: TailLimits, runs: Run[]) {
     this.#host = host
@@ -72,8 +77,10 @@ export class LedgerCache implements Cache {
     now: number,
     limits = TAIL_LIMITS,
   ): Promise<LedgerCache> {
-    const runs = await host.reader.readRuns(host.shard)
+    const { reader, shard } = host
+    const [runs, marks] = await Promise.all([reader.readRuns(shard), reader.readPages(shard, [USES_PENDING])])
     const ledger = new LedgerCache(host, retentionMs, hasher, limits, runs)
+    ledger.#usesPending = marks.length > 0
     const after = Math.max(runs.at(-1)?.newest ?? 0, ledger.#expiredBefore(now) - 1)
     await ledger.#blocks.replay(after, (blockId, block) => {
       ledger.#tailBlocks.push(blockId)
@@ -91,7 +98,8 @@ export class LedgerCache implements Cache {
   }
 
   probe(key: string, id: string, version: number): Probe {
-    return { key, id, hash: this.#hasher.hash(key, id), version, inRuns: UNKNOWN, text: undefined }
+    const hash = this.#hasher.hash(key, id)
+    return { key, id, hash, version, askedAt: undefined, inRuns: UNKNOWN, text: undefined }
   }
 
   /** Whether `locate` and `textOf` can answer for the probe. If not, the next `load` gets closer. */
@@ -106,14 +114,17 @@ export class LedgerCache implements Cache {
     return false
   }
 
+  /** An entry is found until its retention has passed, and after that for as long as it is pending. */
   locate(probe: Probe, now: number): Location | undefined | typeof UNKNOWN {
     let found: Location | undefined | typeof UNKNOWN = this.#tail.get(probe.hash)
     if (!found) {
       if (probe.inRuns === UNKNOWN) probe.inRuns = this.#runs.find(probe.hash)
       found = probe.inRuns
     }
-    const expired = typeof found === 'object' && found.block > 0 && found.block < this.#expiredBefore(now)
-    return expired ? undefined : found
+    probe.askedAt ??= now
+    const expiredBefore = this.#expiredBefore(probe.askedAt)
+    if (found === UNKNOWN || (found && (found.block < 0 || found.block >= expiredBefore))) return found
+    return this.#usesPending && expiredBefore > 0 ? this.#locateOverdue(probe, expiredBefore) : undefined
   }
 
   textOf(probe: Probe, { block }: Location): string | undefined {
@@ -149,11 +160,9 @@ export class LedgerCache implements Cache {
     return loads.some(Boolean) ? Promise.all(loads) : undefined
   }
 
-  /** Merges runs for the next checkpoint to store. Call it between steps. */
+  /** Merges runs and compacts pending lists, for the next checkpoint to store. Call it between steps. */
   tidy(): Promise<void> | undefined {
-    if (!this.#mayMerge) return undefined
-    this.#mayMerge = false
-    return this.#runs.merge()
+    return this.#mayMerge || this.pending.mayCompact ? this.#tidy() : undefined
   }
 
   cut(changes: StateChanges, now: number): void {
@@ -167,8 +176,12 @@ export class LedgerCache implements Cache {
     for (const { id } of blocks) this.#tailBlocks.push(id)
     if (this.#tailIsFull()) this.#storeTail()
 
-    const { runs, pages } = this.#runs.cut(this.#expiredBefore(now))
+    let { runs, pages } = this.#runs.cut(this.#expiredBefore(now))
     const pending = this.pending.cut(entries)
+    if (!this.#usesPending && pending.put.length > 0) {
+      this.#usesPending = true
+      pages = [...pages, { ...USES_PENDING, bytes: Buffer.of(1) }]
+    }
     if (blocks.length + runs.put.length + runs.remove.length + pending.put.length + pending.remove.length > 0) {
       changes.ledgers.set(this.#host.shard.name, { blocks, runs, pages, pending })
     }
@@ -187,6 +200,26 @@ export class LedgerCache implements Cache {
     if (!hard || this.bytes <= target) return
     this.#runs.shrink(this.bytes - target, true)
     this.#shortOfMemory = this.bytes > target && this.#tail.bytes > SMALL_TAIL_BYTES
+  }
+
+  /** The index forgets what is past retention, so a pending entry that old is looked for in its key's list. */
+  #locateOverdue(probe: Probe, expiredBefore: number): Location | undefined | typeof UNKNOWN {
+    if (!this.pending.want(probe.key)) return UNKNOWN
+    if (!this.pending.beganBefore(probe.key, expiredBefore)) return undefined
+    if (!this.pending.wantEntries(probe.key)) return UNKNOWN
+    const entry = this.pending.entry(probe.key, probe.id)
+    probe.text = entry?.text
+    return entry && { version: entry.version, block: entry.block }
+  }
+
+  async #tidy(): Promise<void> {
+    for (const entry of await this.pending.compact()) {
+      this.#fresh.push(entry)
+      this.#freshBytes += entry.bytes
+    }
+    if (!this.#mayMerge) return
+    this.#mayMerge = false
+    await this.#runs.merge()
   }
 
   #append(entry: Entry): void {
@@ -215,6 +248,6 @@ export class LedgerCache implements Cache {
 
   /** Blocks with a lower id are past retention. */
   #expiredBefore(now: number): number {
-    return (now - this.#retentionMs + 1) * BLOCK_IDS_PER_MS
+    return (Math.floor(now) - this.#retentionMs + 1) * BLOCK_IDS_PER_MS
   }
 }

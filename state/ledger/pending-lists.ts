@@ -1,11 +1,14 @@
 import type { LedgerWrites, PendingRow } from '../backend.ts'
 import { type CacheHost, type Evictable, WriteSet } from '../cache.ts'
-import { JOINS_PENDING, LEAVES_PENDING } from './block.ts'
+import { JOINS_PENDING, LEAVES_PENDING, RESTARTS_PENDING } from './block.ts'
 import type { BlockLog } from './block-log.ts'
 import { Entry } from './entry.ts'
 
 const LIST_BYTES = 400
 const BLOCK_ID_BYTES = 16
+/** A shorter log is left alone, so that a batch of ordinary size is written once. */
+export const COMPACT_AT = 1024
+const COMPACTED_AT_ONCE = 64
 
 /** A key's pending entries since it last settled, as a log of joins and leaves. */
 interface List {
@@ -15,6 +18,8 @@ interface List {
   unread: number
   log: Entry[]
   logBytes: number
+  /** How many more entries the log takes before it is looked at for compaction. */
+  room: number
   settled: boolean
 }
 
@@ -26,7 +31,8 @@ interface Holder extends Evictable {
 }
 
 function newList(blocks: readonly number[] = []): List {
-  return { blocks: [...blocks], unread: blocks.length, log: [], logBytes: 0, settled: false }
+  const room = COMPACT_AT - blocks.length
+  return { blocks: [...blocks], unread: blocks.length, log: [], logBytes: 0, room, settled: false }
 }
 
 function sizeOf({ blocks, logBytes }: List): number {
@@ -44,6 +50,8 @@ export class PendingLists {
   #wanted = new Set<string>()
   /** Lists whose blocks are being read. */
   readonly #reading = new Set<List>()
+  /** Keys whose logs have run out of room. */
+  readonly #long = new Set<string>()
 
   constructor(host: CacheHost, blocks: BlockLog) {
     this.#host = host
@@ -89,11 +97,21 @@ export class PendingLists {
     return [...entries.values()]
   }
 
+  /** Whether the key's list began before this block. The list must be loaded. */
+  beganBefore(key: string, block: number): boolean {
+    return this.#holder(key).list.blocks[0] < block
+  }
+
+  /** The id's newest entry, if it is pending. The entries must be loaded. */
+  entry(key: string, id: string): Entry | undefined {
+    const entry = this.#holder(key).list.log.findLast((each) => each.id === id)
+    return entry && entry.flags & JOINS_PENDING ? entry : undefined
+  }
+
   append(entry: Entry): void {
     const { list } = this.#change(entry.key)
-    entry.list = list
-    list.log.push(entry)
-    this.#account(list, entry.bytes)
+    this.#log(list, entry)
+    if (--list.room <= 0) this.#long.add(entry.key)
     this.#host.journal.record(() => {
       list.log.pop()
       this.#account(list, -entry.bytes)
@@ -105,6 +123,20 @@ export class PendingLists {
     const { list } = holder
     this.#replace(holder, newList())
     this.#host.journal.record(() => this.#replace(holder, list))
+  }
+
+  get mayCompact(): boolean {
+    return this.#long.size > 0
+  }
+
+  /** Rewrites long logs as just their pending entries, and returns those for the next cut. Call it between steps. */
+  async compact(): Promise<Entry[]> {
+    const keys = [...this.#long.values().take(COMPACTED_AT_ONCE)]
+    while (keys.filter((key) => !this.wantEntries(key)).length > 0) {
+      await Promise.all([this.load(), this.#blocks.load()])
+    }
+    for (const key of keys) this.#long.delete(key)
+    return keys.flatMap((key) => this.#compact(key))
   }
 
   /** `entries` have just been given their blocks. */
@@ -134,6 +166,7 @@ export class PendingLists {
     const target = this.bytes - bytes
     for (const [key, holder] of this.#holders) {
       if (this.bytes <= target) return
+      if (this.#reading.has(holder.list)) continue
       if (hard) this.#forgetDurable(holder.list)
       if (!this.#writes.mayEvict(holder, hard)) continue
       this.#holders.delete(key)
@@ -160,9 +193,37 @@ export class PendingLists {
     list.settled = false
   }
 
+  #log(list: List, entry: Entry): void {
+    entry.list = list
+    list.log.push(entry)
+    this.#account(list, entry.bytes)
+  }
+
+  #setLog(list: List, log: Entry[]): void {
+    list.log = log
+    this.#account(list, log.reduce((sum, entry) => sum + entry.bytes, 0) - list.logBytes)
+  }
+
   #account(list: List, bytes: number): void {
     list.logBytes += bytes
-    this.bytes += bytes
+    if (!list.settled) this.bytes += bytes
+  }
+
+  #compact(key: string): Entry[] {
+    const { list } = this.#holder(key)
+    const { blocks, log } = list
+    const pending = this.entries(key)
+    list.room = Math.max(COMPACT_AT, pending.length)
+    if (blocks.length === 0 || (2 * pending.length > log.length && blocks.length < COMPACT_AT)) return []
+
+    // The copies are not indexed, so the first block stays listed: `beganBefore` must cover the originals.
+    const next = { ...newList(pending.length > 0 ? [blocks[0]] : []), unread: 0, room: list.room }
+    this.#replace(this.#change(key), next)
+    for (const { id, version, text } of pending) {
+      const flags = next.log.length === 0 ? JOINS_PENDING | RESTARTS_PENDING : JOINS_PENDING
+      this.#log(next, new Entry(key, id, version, flags, text))
+    }
+    return next.log
   }
 
   #read(key: string, list: List): void {
@@ -174,10 +235,11 @@ export class PendingLists {
           const entry = new Entry(key, id, version, flags, text)
           entry.block = blockId
           earlier.push(entry)
-          this.#account(list, entry.bytes)
         }
         if (at < list.unread - 1) return
-        list.log = earlier.concat(list.log)
+        const log = earlier.concat(list.log)
+        const restart = log.findLastIndex(({ flags }) => flags & RESTARTS_PENDING)
+        this.#setLog(list, restart > 0 ? log.slice(restart) : log)
         list.unread = 0
         this.#reading.delete(list)
       })
@@ -187,8 +249,8 @@ export class PendingLists {
   /** A key that changes in every checkpoint is never evicted, so its older entries must be able to go alone. */
   #forgetDurable(list: List): void {
     const { durableId } = this.#blocks
-    list.log = list.log.filter(({ block }) => block === 0 || block > durableId)
+    const log = list.log.filter(({ block }) => block === 0 || block > durableId)
+    this.#setLog(list, log)
     list.unread = list.blocks.findLastIndex((block) => block <= durableId) + 1
-    this.#account(list, list.log.reduce((sum, entry) => sum + entry.bytes, 0) - list.logBytes)
   }
 }

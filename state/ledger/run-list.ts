@@ -65,9 +65,10 @@ export class RunList {
 
   /** Joins small neighbours, so that a lookup probes few runs. Undefined when none qualify. */
   merge(): Promise<void> | undefined {
-    if (this.#unsaved.size + this.#pinned.size > 0) return undefined
+    if (this.#unsaved.size > 0) return undefined
     for (let at = 0; at + MERGE_WIDTH <= this.#runs.length; at++) {
       const group = this.#runs.slice(at, at + MERGE_WIDTH)
+      if (group.some((run) => this.#pinned.has(run))) continue
       if (this.#worthMerging(group.map(({ run }) => run))) return this.#merge(at, group)
     }
     return undefined
