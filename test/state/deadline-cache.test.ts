@@ -80,7 +80,7 @@ test('a few deadlines behave as a sorted list through checkpoints and takeovers'
 test('several pages of deadlines fire in order, each once', async () => {
   const stored = fc.constantFrom(PAGE, PAGE + 1, 2 * PAGE + 500)
   const property = fc.asyncProperty(stored, scripts(PAGE, [1, 700, PAGE, 5000], 24), check)
-  await fc.assert(property, { ...runs(8), endOnFailure: true })
+  await fc.assert(property, { ...runs(12), endOnFailure: true })
 })
 
 async function rigWith(count: number): Promise<CacheRig> {

@@ -162,7 +162,7 @@ test('a ledger behaves as a Map through rollbacks, merges, compactions, expiry a
     await rig.reopen()
     await checkAll()
   })
-  await fc.assert(property, runs(150))
+  await fc.assert(property, runs(300))
   expect(Math.min(...Object.values(seen))).toBeGreaterThan(0)
 })
 

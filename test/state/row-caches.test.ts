@@ -92,7 +92,7 @@ test('row and map caches behave as a Map through rollbacks, evictions, expiry an
       await act({ type: 'first', key, count: 100 })
     }
   })
-  await fc.assert(property, runs(150))
+  await fc.assert(property, runs(300))
 })
 
 test('many updates of a row become one write, and a row that came and went becomes none', async () => {
@@ -118,4 +118,18 @@ test('a row in use outlasts idle ones when memory is short', async () => {
   await rig.state.tidy(budget)
   expect(rig.state.bytes).toBeLessThanOrEqual(budget)
   expect(values.slot('busy', '')).toBe(busy)
+})
+
+test('a row in memory beyond the range read so far does not hide the stored rows before it', async () => {
+  const rig = await CacheRig.open({ stores })
+  for (const slot of await slotsOf(rig, mapsOf(rig).rows, 'key', SORTED))
+    mapsOf(rig).write(slot, Snapshot.of(1), rig.now)
+  await rig.checkpoint()
+  await rig.reopen()
+  const maps = mapsOf(rig)
+  await slotsOf(rig, maps.rows, 'key', SORTED.slice(-1))
+  for (let count = 1; count <= SORTED.length; count++) {
+    await rig.until(() => maps.first('key', count, rig.now) !== undefined)
+    expect(maps.first('key', count, rig.now)?.map(({ subKey }) => subKey)).toEqual(SORTED.slice(0, count))
+  }
 })
