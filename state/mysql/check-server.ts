@@ -4,8 +4,8 @@ import type { Connection } from './connection.ts'
 import { serverName } from './mysql-errors.ts'
 import type { MysqlAddress } from './mysql-url.ts'
 
-/** The first with row aliases in INSERT. */
-const OLDEST_VERSION = '8.0.19'
+/** The first with index hints for DELETE. */
+const OLDEST_VERSION = '8.0.20'
 
 /** Refuses a server that cannot run Millrace's SQL, and warns of one that can lose a commit. */
 export async function checkServer(connection: Connection, address: MysqlAddress, logger: Logger): Promise<void> {

@@ -5,10 +5,8 @@ import { ConfigError, type MillraceError, messageOf, UnavailableError } from '..
 import { KIB, MIB } from '../../core/units.ts'
 import { serverName, translate } from './mysql-errors.ts'
 import type { MysqlAddress } from './mysql-url.ts'
-import { group } from './sql.ts'
+import { type RoundTrip, type Statement, toRoundTrips } from './round-trips.ts'
 import { CONNECT_TIMEOUT_MS, IDLE_MS, LOCK_WAIT_S, REPLY_TIMEOUT_MS, SILENT_SESSION_S } from './timings.ts'
-
-const PACKET_BYTES = 4 * MIB
 
 /** Also overrides the server defaults that would change what a statement does. */
 const SESSION = [
@@ -30,7 +28,7 @@ export class Connection {
   readonly #address: MysqlAddress
   readonly #socket: Socket
   readonly #driver: Driver
-  #maxPacketBytes = PACKET_BYTES
+  #maxPacketBytes = 0
   #lastSentAt = performance.now()
   #failure: MillraceError | undefined
   #rejectCall: ((error: MillraceError) => void) | undefined
@@ -54,6 +52,7 @@ export class Connection {
         allowPublicKeyRetrieval: true,
         connectTimeout: 0,
         flags: ['-LOCAL_FILES'],
+        maxPreparedStatements: 16,
         multipleStatements: true,
         rowsAsArray: true,
         decimalNumbers: true,
@@ -72,24 +71,23 @@ export class Connection {
   }
 
   async open(): Promise<void> {
-    const results = await this.#send(SESSION, CONNECT_TIMEOUT_MS)
+    const results = await this.#send({ statements: SESSION, bytes: 0 }, CONNECT_TIMEOUT_MS)
     this.#maxPacketBytes = (results.at(-1) as [number][])[0][0] - KIB
   }
 
-  /** Runs the statements in order, in as few round trips as fit, and stops at the first error. One result for each. */
-  async run(statements: readonly string[], timeoutMs = REPLY_TIMEOUT_MS): Promise<Result[]> {
-    const tooLarge = statements.find((statement) => statement.length > this.#maxPacketBytes)
+  /** Runs the statements in order, and stops at the first error. Each text statement gives one result. */
+  async run(statements: readonly Statement[], timeoutMs = REPLY_TIMEOUT_MS): Promise<Result[]> {
+    const trips = toRoundTrips(statements, this.#maxPacketBytes)
+    const tooLarge = trips.find(({ bytes }) => bytes > this.#maxPacketBytes)
     if (tooLarge) {
       throw new ConfigError(
         'MYSQL_PACKET_TOO_SMALL',
         `${serverName(this.#address)} cannot take a row this large. ` +
-          `Raise its max_allowed_packet to at least ${Math.ceil((tooLarge.length + KIB) / MIB)}M.`,
+          `Raise its max_allowed_packet to at least ${Math.ceil((tooLarge.bytes + KIB) / MIB)}M.`,
       )
     }
     const results: Result[][] = []
-    for (const packet of group(statements, Math.min(PACKET_BYTES, this.#maxPacketBytes))) {
-      results.push(await this.#send(packet, timeoutMs))
-    }
+    for (const trip of trips) results.push(await this.#send(trip, timeoutMs))
     return results.flat()
   }
 
@@ -111,7 +109,7 @@ export class Connection {
     this.#socket.destroy()
   }
 
-  async #send(statements: readonly string[], timeoutMs: number): Promise<Result[]> {
+  async #send({ statements, parameters }: RoundTrip, timeoutMs: number): Promise<Result[]> {
     if (this.#failure) throw this.#failure
     const { promise, resolve, reject } = Promise.withResolvers<Result[]>()
     const timer = setTimeout(() => {
@@ -120,11 +118,13 @@ export class Connection {
     }, timeoutMs)
     this.#rejectCall = reject
     this.#lastSentAt = performance.now()
+    const settle = (error: Error | null, results: unknown): void => {
+      if (error) reject(translate(error, this.#address))
+      else resolve((statements.length === 1 ? [results] : results) as Result[])
+    }
     try {
-      this.#driver.query(statements.join(';'), (error, results) => {
-        if (error) reject(translate(error, this.#address))
-        else resolve((statements.length === 1 ? [results] : results) as Result[])
-      })
+      if (parameters) this.#driver.execute(statements[0], parameters, settle)
+      else this.#driver.query(statements.join(';'), settle)
       return await promise
     } finally {
       clearTimeout(timer)

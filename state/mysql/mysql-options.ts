@@ -11,6 +11,12 @@ export interface MysqlOptions {
   readonly migrate?: 'apply' | 'verify'
 }
 
+/** mysql2 would silently ignore any other. */
+const TLS_OPTIONS = [
+  ...['ca', 'cert', 'key', 'pfx', 'passphrase', 'crl', 'servername', 'rejectUnauthorized'],
+  ...['minVersion', 'maxVersion', 'ciphers', 'ecdhCurve', 'sigalgs', 'secureOptions'],
+]
+
 export const mysqlOptions: z.ZodType<MysqlOptions, MysqlOptions> = z.strictObject({
   url: z.string(URL_RULE).superRefine((url, context) => {
     const parsed = parseMysqlUrl(url)
@@ -21,6 +27,10 @@ export const mysqlOptions: z.ZodType<MysqlOptions, MysqlOptions> = z.strictObjec
       (tls) => typeof tls === 'boolean' || (typeof tls === 'object' && tls !== null && !Array.isArray(tls)),
       "must be true, false, or the options of Node's tls.connect",
     )
+    .superRefine((tls, context) => {
+      const unknown = Object.keys(tls).filter((name) => !TLS_OPTIONS.includes(name))
+      if (unknown.length > 0) context.addIssue(`cannot have ${unknown.join(', ')}; it takes ${TLS_OPTIONS.join(', ')}`)
+    })
     .optional(),
   migrate: z.enum(['apply', 'verify'], 'must be "apply" or "verify"').optional(),
 })

@@ -3,6 +3,7 @@ import { compareUtf8 } from '../../core/bytes.ts'
 import { FencedError } from '../../core/errors.ts'
 import type { Claim, ClaimedTask, Owner, TaskCheckpoint, TaskId, TaskRow } from '../backend.ts'
 import type { Pool } from './pool.ts'
+import { insertBlobs, type Statement } from './round-trips.ts'
 import { deleteByKey, forList, insert, literal, tuple } from './sql.ts'
 
 type TaskColumns = [stage: Buffer, part: number, checkpoint: number, progress: Buffer | null, owner: Buffer | null]
@@ -60,8 +61,8 @@ export class MysqlTasks {
     }))
   }
 
-  /** One round trip checks the claims. The next carries the outboxes, `writes` and the COMMIT, if they fit a packet. */
-  async commit(checkpoints: readonly TaskCheckpoint[], writes: readonly string[]): Promise<void> {
+  /** One round trip checks the claims. The next carries the outboxes, `writes` and the COMMIT, unless they are large. */
+  async commit(checkpoints: readonly TaskCheckpoint[], writes: readonly Statement[]): Promise<void> {
     const advance = ['BEGIN', ...this.#advance(checkpoints)]
     const rest = [...writes, ...this.#replaceOutboxes(checkpoints), 'COMMIT']
     await this.#pool.use(async (connection) => {
@@ -107,16 +108,22 @@ export class MysqlTasks {
     return updates
   }
 
-  #replaceOutboxes(checkpoints: readonly TaskCheckpoint[]): string[] {
+  #replaceOutboxes(checkpoints: readonly TaskCheckpoint[]): Statement[] {
     const keys = this.#keys(checkpoints.map(({ claim }) => claim))
     const rows = checkpoints.flatMap(({ claim, outbox }) =>
-      outbox.map(({ topic, partition, batch }, position) =>
-        tuple(this.#app, claim.stage, claim.partition, position, topic, partition, batch),
-      ),
+      outbox.map(({ topic, partition, batch }, position) => [
+        this.#app,
+        claim.stage,
+        claim.partition,
+        position,
+        topic,
+        partition,
+        batch,
+      ]),
     )
     return [
       ...forList(keys, (list) => deleteByKey('millrace_outbox', `(app, stage, part) IN (${list})`)),
-      ...insert('millrace_outbox', 'app, stage, part, position, topic, topic_part, batch', rows),
+      ...insertBlobs('millrace_outbox', 'app, stage, part, position, topic, topic_part, batch', rows),
     ]
   }
 
@@ -124,9 +131,10 @@ export class MysqlTasks {
     if (claims.length === 0) return
     await this.#pool.run([
       'BEGIN',
+      // Selecting only key columns would let the server scan the index, and wait for other instances' rows.
       ...forList(
         this.#keys(claims),
-        (list) => `SELECT 1 FROM ${TASKS} WHERE (app, stage, part) IN (${list}) FOR UPDATE`,
+        (list) => `SELECT token FROM ${TASKS} WHERE (app, stage, part) IN (${list}) FOR UPDATE`,
       ),
       ...this.#forHeld(
         claims,

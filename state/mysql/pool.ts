@@ -56,6 +56,7 @@ export class Pool {
     this.#closed = true
     clearInterval(this.#sweeper)
     for (const { reject } of this.#waiting) reject(this.#closedError())
+    this.#waiting.clear()
     for (const connection of [...this.#idle.splice(0), ...this.#lent]) connection.end(this.#closedError())
   }
 

@@ -29,14 +29,20 @@ export function limitTo(count: number): string {
 }
 
 /** Neighbours in order, in groups within both limits. An item over `maxBytes` is alone in its group. */
-export function group(items: Iterable<string>, maxBytes: number, maxItems = Number.POSITIVE_INFINITY): string[][] {
-  const groups: string[][] = []
+export function group<T>(
+  items: Iterable<T>,
+  sizeOf: (item: T) => number,
+  maxBytes: number,
+  maxItems = Number.POSITIVE_INFINITY,
+): T[][] {
+  const groups: T[][] = []
   let bytes = Number.POSITIVE_INFINITY
   for (const item of items) {
-    bytes += item.length + 1
+    const size = sizeOf(item)
+    bytes += size
     if (bytes > maxBytes || groups[groups.length - 1].length >= maxItems) {
       groups.push([item])
-      bytes = item.length
+      bytes = size
     } else groups[groups.length - 1].push(item)
   }
   return groups
@@ -44,7 +50,8 @@ export function group(items: Iterable<string>, maxBytes: number, maxItems = Numb
 
 /** As many statements as the list needs: none if it is empty. */
 export function forList(items: Iterable<string>, statement: (list: string) => string): string[] {
-  return group(items, STATEMENT_BYTES, STATEMENT_ITEMS).map((some) => statement(some.join(',')))
+  const groups = group(items, (item) => item.length + 1, STATEMENT_BYTES, STATEMENT_ITEMS)
+  return groups.map((some) => statement(some.join(',')))
 }
 
 /** Where a row with the same key exists, its `replaced` columns are overwritten. */
@@ -55,9 +62,10 @@ export function insert(table: string, columns: string, tuples: string[], replace
 }
 
 /**
- * Left to itself the server scans a small table, and so waits for rows that other instances have locked. `where` must
- * be equalities on the primary key or a prefix of it, since an open range also locks the row after its end.
+ * Without the hint the server scans a small table, and so waits for rows that other instances have locked; the form of
+ * DELETE that takes FORCE INDEX scans too. `where` must be equalities on the primary key or a prefix of it, since an
+ * open range also locks the row after its end.
  */
 export function deleteByKey(table: string, where: string): string {
-  return `DELETE ${table} FROM ${table} FORCE INDEX (PRIMARY) WHERE ${where}`
+  return `DELETE /*+ INDEX(${table} PRIMARY) */ FROM ${table} WHERE ${where}`
 }

@@ -1,8 +1,9 @@
 import type { Block, Deadline, LedgerWrites, Row, RowKey, Shard, TaskCheckpoint, Writes } from '../backend.ts'
 import { packBlocks } from './block-codec.ts'
 import { blocksTableName } from './blocks-table.ts'
+import { insertBlobs, type Statement } from './round-trips.ts'
 import { forRowKeys } from './row-keys.ts'
-import { deleteByKey, forList, insert, literal, tuple } from './sql.ts'
+import { deleteByKey, forList, insert, literal, tuple, type Value } from './sql.ts'
 import type { StoreIds } from './store-ids.ts'
 
 interface PlacedBlock extends Block {
@@ -11,7 +12,7 @@ interface PlacedBlock extends Block {
 }
 
 /** The statements that store the checkpoints' state. All tasks and stores share each table's inserts. */
-export function encodeState(ids: StoreIds, checkpoints: readonly TaskCheckpoint[]): Promise<string[]> {
+export function encodeState(ids: StoreIds, checkpoints: readonly TaskCheckpoint[]): Promise<Statement[]> {
   const writes = new StateWrites(ids)
   for (const { claim, state } of checkpoints) {
     const { partition } = claim
@@ -28,7 +29,7 @@ class StateWrites {
   readonly #deadlines: string[] = []
   readonly #blocks: PlacedBlock[] = []
   readonly #runs: string[] = []
-  readonly #pages: string[] = []
+  readonly #pages: Value[][] = []
   readonly #pending: string[] = []
   readonly #ledgersWithPending = new Set<number>()
   readonly #removals: string[] = []
@@ -60,7 +61,7 @@ class StateWrites {
     for (const { id, count, oldest, newest } of runs.put) {
       this.#runs.push(tuple(storeId, partition, id, count, oldest, newest))
     }
-    for (const { run, page, bytes } of pages) this.#pages.push(tuple(storeId, partition, run, page, bytes))
+    for (const { run, page, bytes } of pages) this.#pages.push([storeId, partition, run, page, bytes])
     for (const { key, blocks: listed } of pending.put) {
       this.#pending.push(tuple(storeId, partition, key, listed[0], JSON.stringify(listed)))
     }
@@ -70,26 +71,26 @@ class StateWrites {
     this.#remove('millrace_pending', shard, 'row_key', pending.remove)
   }
 
-  async statements(): Promise<string[]> {
+  async statements(): Promise<Statement[]> {
     const shard = 'store_id, part'
     return [
       ...(await this.#blockStatements()),
+      ...insertBlobs('millrace_pages', `${shard}, run, page, bytes`, this.#pages),
       ...insert('millrace_rows', `${shard}, row_key, sub_key, value, expires_at`, this.#rows, ['value', 'expires_at']),
       ...insert('millrace_deadlines', `${shard}, row_key, due_at`, this.#deadlines, ['due_at']),
       ...insert('millrace_runs', `${shard}, run, ids, oldest, newest`, this.#runs, ['ids', 'oldest', 'newest']),
-      ...insert('millrace_pages', `${shard}, run, page, bytes`, this.#pages),
       ...insert('millrace_pending', `${shard}, row_key, oldest, blocks`, this.#pending, ['oldest', 'blocks']),
       ...this.#removals,
     ]
   }
 
   /** A ledger with pending rows has its table touched even without new blocks, which keeps the pruner out. */
-  async #blockStatements(): Promise<string[]> {
+  async #blockStatements(): Promise<Statement[]> {
     const byLedger = Map.groupBy(await packBlocks(this.#blocks), ({ storeId }) => storeId)
     return [...new Set([...byLedger.keys(), ...this.#ledgersWithPending])].flatMap((storeId) => {
       const table = blocksTableName(storeId)
-      const rows = byLedger.get(storeId)?.map((block) => tuple(block.partition, block.id, block.plainSize, block.bytes))
-      return rows ? insert(table, 'part, id, plain_size, bytes', rows) : [`SELECT id FROM ${table} LIMIT 0`]
+      const rows = byLedger.get(storeId)?.map((block) => [block.partition, block.id, block.plainSize, block.bytes])
+      return rows ? insertBlobs(table, 'part, id, plain_size, bytes', rows) : [`SELECT id FROM ${table} LIMIT 0`]
     })
   }
 

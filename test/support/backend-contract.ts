@@ -1,3 +1,5 @@
+import { randomBytes } from 'node:crypto'
+import { isDeepStrictEqual } from 'node:util'
 import { beforeEach, describe, expect, test } from 'vitest'
 import { FencedError } from '../../core/errors.ts'
 import type { Backend, OutboxBatch } from '../../state/backend.ts'
@@ -80,6 +82,14 @@ export function backendContract(create: () => Backend): void {
       expect(await backend.claim([task.claim], OWNER)).toEqual([
         { stage: 'main', partition: 0, checkpoint: 2, progress: '{"hà":1}', transactionalId, outbox },
       ])
+    })
+
+    test('an outbox holds megabytes', async () => {
+      const task = await own(backend)
+      const outbox = [3e6, 5, 6e6].map((size) => ({ topic: 'out', partition: 1, batch: randomBytes(size) }))
+      await task.commit({ outbox })
+      const [stored] = await backend.claim([task.claim], OWNER)
+      expect(isDeepStrictEqual(stored.outbox, outbox)).toBe(true)
     })
 
     test('one commit takes many tasks on, each with its own progress and outbox', async () => {

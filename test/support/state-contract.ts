@@ -1,4 +1,5 @@
 import { randomBytes } from 'node:crypto'
+import { isDeepStrictEqual } from 'node:util'
 import { beforeEach, describe, expect, test } from 'vitest'
 import { compareUtf8 } from '../../core/bytes.ts'
 import { MAX_KEY_BYTES, MAX_VALUE_BYTES } from '../../core/limits.ts'
@@ -138,6 +139,15 @@ export function stateContract(current: () => Backend): void {
       expect(await backend.readRuns(ORDERS)).toEqual([runs[0], runs[2]])
       const read = await backend.readPages(ORDERS, [pages[0], ...pages.slice(0, 5), { run: 3, page: 2 }])
       expect(new Set(read)).toEqual(new Set([pages[0], pages[1], pages[4]]))
+    })
+
+    test('take megabytes of blocks and pages in one checkpoint', async () => {
+      const blocks = Array.from({ length: 150 }, (_, at) => blockAt(today + at, randomBytes(at % 3 ? 64_000 : 9)))
+      const pages = Array.from({ length: 2500 }, (_, page) => ({ run: 1, page, bytes: randomBytes(3000) }))
+      await task.commit({ blocks, pages })
+      const readPages = (await backend.readPages(ORDERS, pages)).sort((a, b) => a.page - b.page)
+      expect(isDeepStrictEqual(readPages, pages)).toBe(true)
+      expect(isDeepStrictEqual(await backend.readBlocksAfter(ORDERS, 0, 999), blocks)).toBe(true)
     })
 
     test('keep a pending row for each key', async () => {
