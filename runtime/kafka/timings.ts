@@ -8,3 +8,18 @@ export const STABLE_READ_MS = 3000
 export function rebalanceTimeoutMs(sessionTimeoutMs: number): number {
   return 2 * sessionTimeoutMs
 }
+
+/** For the TCP, TLS and SASL handshakes together. */
+export const CONNECT_TIMEOUT_MS = 5000
+
+/** For a request that a healthy broker answers at once. */
+export const REQUEST_TIMEOUT_MS = 5000
+
+/** How long a broker may wait for other brokers before it answers. */
+export const REPLICATION_TIMEOUT_MS = 5000
+
+/** For a request that moves records or waits for other brokers. */
+export const SLOW_REQUEST_TIMEOUT_MS = 10_000
+
+/** A call starts no further attempt after this long. */
+export const RETRY_BUDGET_MS = 10_000

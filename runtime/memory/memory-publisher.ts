@@ -1,7 +1,27 @@
-import { batchTooLarge, membershipLost, outputMissing, publisherNotReady } from '../kafka/transport-errors.ts'
-import type { GroupOffset, Membership, PartitionBatch, Publisher } from '../transport.ts'
+import {
+  batchTooLarge,
+  membershipLost,
+  outputMissing,
+  publisherNotReady,
+  unpublishable,
+} from '../kafka/transport-errors.ts'
+import { BatchReader } from '../record-batch.ts'
+import type { GroupOffset, Membership, PartitionBatch, Publisher, TopicInfo } from '../transport.ts'
 import type { MemoryBroker } from './memory-broker.ts'
 import type { MemoryLink } from './memory-link.ts'
+
+/** Reads the records only for a topic that has rules about them. */
+function checkAccepted(output: PartitionBatch, info: TopicInfo, now: number): void {
+  if (output.batch.length > info.maxBatchBytes) throw batchTooLarge(output, output.batch.length)
+  if (!info.compacted && Math.min(info.maxFutureMs, info.maxPastMs) === Number.POSITIVE_INFINITY) return
+  const reader = new BatchReader(output.batch)
+  for (let record = reader.next(); record; record = reader.next()) {
+    if (info.compacted && record.key === null) throw unpublishable(output, 'a compacted topic refuses null keys')
+    if (record.timestamp - now > info.maxFutureMs || now - record.timestamp > info.maxPastMs) {
+      throw unpublishable(output, "a record's timestamp is outside the range that the topic accepts")
+    }
+  }
+}
 
 export class MemoryPublisher implements Publisher {
   readonly #broker: MemoryBroker
@@ -21,14 +41,14 @@ export class MemoryPublisher implements Publisher {
   }
 
   async send(batches: readonly PartitionBatch[]): Promise<void> {
-    const { topics, transactions } = this.#broker
+    const { clock, topics, transactions } = this.#broker
     this.#inEpoch((epoch) => {
       for (const output of batches) {
         const { logs } = transactions.open(this.#id, epoch)
         const info = topics.info(output.topic)
         const log = topics.find(output)
         if (!info || !log) throw outputMissing(output)
-        if (output.batch.length > info.maxBatchBytes) throw batchTooLarge(output, output.batch.length)
+        checkAccepted(output, info, clock.now())
         logs.add(log)
         log.append(output.batch, this.#id)
       }

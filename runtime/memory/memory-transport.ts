@@ -1,6 +1,7 @@
 import { within } from '../../core/clock.ts'
+import { UnavailableError } from '../../core/errors.ts'
 import { STABLE_READ_MS } from '../kafka/timings.ts'
-import { offsetsUnstable } from '../kafka/transport-errors.ts'
+import { nameOf, offsetsUnstable } from '../kafka/transport-errors.ts'
 import type {
   GroupOffset,
   Member,
@@ -66,7 +67,12 @@ export class MemoryTransport implements Transport {
 
   async purge(offsets: readonly PartitionOffset[]): Promise<void> {
     this.#link.checkOpen()
-    for (const target of offsets) this.#broker.topics.purge(target, target.offset)
+    for (const target of offsets) {
+      if (target.offset > this.#broker.topics.log(target).end) {
+        throw new UnavailableError('KAFKA_UNAVAILABLE', `Kafka has no offset ${target.offset} in ${nameOf(target)}.`)
+      }
+      this.#broker.topics.purge(target, target.offset)
+    }
   }
 
   async compress(batch: Buffer): Promise<Buffer> {

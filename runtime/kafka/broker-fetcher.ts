@@ -1,0 +1,149 @@
+import type { Feed } from '../transport.ts'
+import { partitionKey } from './by-topic.ts'
+import { committedBatches } from './committed-batches.ts'
+import { type FetchBody, type FetchedPartition, type FetchTarget, fetchRequest } from './fetch-request.ts'
+import type { Address } from './kafka-options.ts'
+import type { Lane } from './lane.ts'
+import { refusalError, refusalName } from './setback.ts'
+import { SLOW_REQUEST_TIMEOUT_MS } from './timings.ts'
+
+/** A feed from one `add` to its `remove`. */
+export interface Subscription {
+  readonly feed: Feed
+  fetcher?: BrokerFetcher
+  leaderEpoch: number
+  /** As the feed was last told. */
+  stableOffset?: number
+}
+
+/** Each subscription that is passed here has been dropped by the fetcher. */
+export interface FetcherOwner {
+  fetched(): void
+  refused(subscription: Subscription, refusal: string, offset: number): void
+  failed(subscriptions: readonly Subscription[], error: unknown): void
+}
+
+interface Target extends FetchTarget {
+  readonly subscription: Subscription
+}
+
+const SHORT_WAIT_MS = 20
+const LONG_WAIT_MS = 1000
+
+/** Fetches the feeds that one broker leads, one request at a time. */
+export class BrokerFetcher {
+  readonly #address: Address
+  readonly #lane: Lane
+  readonly #owner: FetcherOwner
+  /** Whoever got data goes last, so that each gets its turn at the front of a fetch that cannot hold them all. */
+  readonly #subscriptions = new Set<Subscription>()
+  #running = false
+  #longPoll: 'none' | 'waiting' | 'withdrawn' = 'none'
+
+  constructor(address: Address, lane: Lane, owner: FetcherOwner) {
+    this.#address = address
+    this.#lane = lane
+    this.#owner = owner
+  }
+
+  add(subscription: Subscription): void {
+    subscription.fetcher = this
+    this.#subscriptions.add(subscription)
+    if (this.#longPoll === 'waiting') {
+      this.#longPoll = 'withdrawn'
+      this.#lane.hangUp()
+    }
+    this.wake()
+  }
+
+  drop(subscription: Subscription): void {
+    subscription.fetcher = undefined
+    this.#subscriptions.delete(subscription)
+  }
+
+  /** Never has a long poll to cut short: none starts while a feed is full. */
+  wake(): void {
+    if (this.#running) return
+    this.#running = true
+    queueMicrotask(() => void this.#run())
+  }
+
+  async #run(): Promise<void> {
+    try {
+      for (let targets = this.#targets(); targets.length > 0; targets = this.#targets()) {
+        const body = await this.#fetch(targets)
+        if (body) this.#distribute(targets, body)
+      }
+    } catch (error) {
+      const subscriptions = [...this.#subscriptions]
+      for (const subscription of subscriptions) this.drop(subscription)
+      this.#owner.failed(subscriptions, error)
+    } finally {
+      this.#running = false
+    }
+  }
+
+  #targets(): Target[] {
+    const targets: Target[] = []
+    for (const subscription of this.#subscriptions) {
+      const { feed, leaderEpoch } = subscription
+      const offset = feed.wanted()
+      if (offset === undefined) continue
+      targets.push({ subscription, topicId: feed.topicId, partition: feed.partition, leaderEpoch, offset })
+    }
+    return targets
+  }
+
+  #waitMs(targets: readonly Target[]): number {
+    if (targets.some(({ subscription }) => subscription.stableOffset === undefined)) return 0
+    const behind = targets.some(({ subscription, offset }) => offset < (subscription.stableOffset ?? 0))
+    return behind || targets.length < this.#subscriptions.size ? SHORT_WAIT_MS : LONG_WAIT_MS
+  }
+
+  /** Undefined if the request was withdrawn. */
+  async #fetch(targets: readonly Target[]): Promise<FetchBody | undefined> {
+    const waitMs = this.#waitMs(targets)
+    this.#longPoll = waitMs === LONG_WAIT_MS ? 'waiting' : 'none'
+    try {
+      const { body } = await this.#lane.ask(this.#address, fetchRequest(targets, waitMs), SLOW_REQUEST_TIMEOUT_MS)
+      if (body.errorCode !== 0) throw refusalError(refusalName(body.errorCode), 'fetch records')
+      return body
+    } catch (error) {
+      if (this.#withdrawn) return undefined
+      throw error
+    } finally {
+      this.#longPoll = 'none'
+    }
+  }
+
+  get #withdrawn(): boolean {
+    return this.#longPoll === 'withdrawn'
+  }
+
+  #distribute(targets: readonly Target[], { partitions }: FetchBody): void {
+    for (const { subscription, topicId, partition, offset } of targets) {
+      const fetched = partitions.get(partitionKey(topicId, partition))
+      if (!fetched || subscription.fetcher !== this) continue
+      if (fetched.errorCode === 0) {
+        this.#deliver(subscription, offset, fetched)
+      } else {
+        this.drop(subscription)
+        this.#owner.refused(subscription, refusalName(fetched.errorCode), offset)
+      }
+    }
+    this.#owner.fetched()
+  }
+
+  #deliver(subscription: Subscription, offset: number, fetched: FetchedPartition): void {
+    const { batches, nextOffset } = committedBatches(fetched.records, fetched.aborted, offset)
+    // A new leader may at first report less than the old one did.
+    const stableOffset = Math.max(fetched.stableOffset, subscription.stableOffset ?? 0)
+    if (nextOffset === offset && stableOffset === subscription.stableOffset) return
+    subscription.stableOffset = stableOffset
+    if (nextOffset > offset) {
+      this.#subscriptions.delete(subscription)
+      this.#subscriptions.add(subscription)
+    }
+    subscription.feed.deliver({ batches, nextOffset, stableOffset })
+  }
+}

@@ -1,0 +1,32 @@
+import type { Logger } from '../../core/logger.ts'
+import type { Transport } from '../transport.ts'
+import { Cluster } from './cluster.ts'
+import { compress, decompress } from './compression.ts'
+import { KafkaMember } from './kafka-member.ts'
+import type { KafkaOptions } from './kafka-options.ts'
+import { KafkaPublisher } from './kafka-publisher.ts'
+import { KafkaReader } from './kafka-reader.ts'
+import { Offsets } from './offsets.ts'
+import { Topics } from './topics.ts'
+
+/** Does no I/O: each connection opens when it is first needed. */
+export function createKafkaTransport(options: KafkaOptions, logger: Logger): Transport {
+  const cluster = new Cluster(options)
+  const offsets = new Offsets(cluster)
+  const topics = new Topics(cluster, offsets)
+  // Shared, because a publisher that is made only to fence another is never closed.
+  const publishing = cluster.newLane()
+  return {
+    describeTopics: (names) => topics.describe(names),
+    createInternalTopic: (name, shape) => topics.createInternal(name, shape),
+    listOffsets: (partitions, at) => offsets.list(partitions, at),
+    groupOffsets: (group, partitions) => offsets.ofGroup(group, partitions),
+    purge: (targets) => offsets.purge(targets),
+    compress,
+    decompress,
+    reader: new KafkaReader(cluster, offsets, logger),
+    join: (member) => new KafkaMember(cluster, member, logger),
+    publisher: (transactionalId) => new KafkaPublisher(cluster, publishing, transactionalId),
+    close: async () => cluster.lifetime.end(),
+  }
+}
