@@ -1,0 +1,21 @@
+import { toBuffer } from '../core/bytes.ts'
+import { type Partitioner, partitionOf } from '../core/partitioner.ts'
+import type { Serde } from '../core/serde.ts'
+
+/** Which partition each key belongs in. */
+export interface Placement {
+  readonly serde: Serde<string>
+  readonly partitions: number
+  /** Undefined until it has been learnt. All keys accepted so far then lie where either would put them. */
+  partitioner: Partitioner | undefined
+}
+
+export function keyBytes({ serde }: Placement, key: string): Buffer {
+  const bytes = serde.encode(key)
+  // Copied, because a serde may reuse its buffer.
+  return typeof bytes === 'string' ? toBuffer(bytes) : Buffer.from(bytes)
+}
+
+export function place({ partitioner = 'java', partitions }: Placement, key: Uint8Array): number {
+  return partitionOf(partitioner, key, partitions)
+}

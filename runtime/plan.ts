@@ -1,0 +1,67 @@
+import type { Compression, Topic } from '../core/topic.ts'
+import type { IdHasher } from '../state/ledger/id-hasher.ts'
+import type { Stage } from '../topology/stage.ts'
+import type { SourceStep } from '../topology/step.ts'
+import type { Placement } from './placement.ts'
+import type { TopicInfo } from './transport.ts'
+
+/** A topic that the app uses, as Kafka last described it. */
+export interface LiveTopic {
+  readonly name: string
+  info: TopicInfo
+}
+
+export interface Input {
+  readonly step: SourceStep
+  readonly topic: LiveTopic
+  /** Where the app first read each partition, and of which topic of this name. Later partitions are read whole. */
+  readonly start: { readonly topicId: string; readonly offsets: readonly number[] }
+}
+
+export interface Destination {
+  readonly topic: LiveTopic
+  readonly compression: Compression
+  readonly placement: Placement
+}
+
+export interface StagePlan {
+  readonly stage: Stage
+  readonly inputs: readonly Input[]
+  /** Its `partitions` is the number of the stage's tasks. */
+  readonly placement: Placement
+}
+
+/** A topology bound to real topics and to one store. */
+export interface Plan {
+  /** The topology's name after its namespace. It is the consumer group's too. */
+  readonly app: string
+  /** Random, so that a marker tells which MySQL database it came from. */
+  readonly storeId: string
+  readonly hasher: IdHasher
+  readonly stages: ReadonlyMap<string, StagePlan>
+  readonly topics: ReadonlyMap<string, LiveTopic>
+  readonly destinations: ReadonlyMap<Topic<unknown>, Destination>
+  readonly deadLetters: Destination | undefined
+}
+
+/** A stage that keeps no state may read topics of different widths. */
+export function inputsOf({ inputs }: StagePlan, partition: number): Input[] {
+  return inputs.filter(({ topic }) => partition < topic.info.partitions)
+}
+
+/** The stages whose output reaches this one, furthest first. */
+export function upstreamOf(plan: Plan, target: StagePlan): StagePlan[] {
+  const seen = new Set<StagePlan>()
+  const ordered: StagePlan[] = []
+  const visit = ({ inputs }: StagePlan): void => {
+    for (const writer of plan.stages.values()) {
+      const writes = writer.stage.sinks.map(({ topic }) => plan.destinations.get(topic)?.topic)
+      if (seen.has(writer) || !inputs.some(({ topic }) => writes.includes(topic))) continue
+      seen.add(writer)
+      visit(writer)
+      ordered.push(writer)
+    }
+  }
+  visit(target)
+  return ordered
+}

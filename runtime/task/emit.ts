@@ -1,0 +1,48 @@
+import type { Bytes } from '../../core/bytes.ts'
+import { RecordError } from '../../core/errors.ts'
+import type { Serde } from '../../core/serde.ts'
+import type { AnyRecord } from '../../processors/operator.ts'
+import { keyBytes, place } from '../placement.ts'
+import type { Destination } from '../plan.ts'
+import { sizeAlone } from '../record-batch.ts'
+import type { Emit } from './unit.ts'
+
+/** Where and when a record is being emitted. Records with no key keep their order by staying in one partition. */
+export interface Emitter {
+  readonly partition: number
+  readonly now: number
+}
+
+/** Encodes and places a record, and refuses now what Kafka would refuse once it is too late to undo. */
+export function toEmit(from: Emitter, destination: Destination, serde: Serde<unknown>, record: AnyRecord): Emit {
+  const { placement, topic } = destination
+  const { timestamp, headers } = record
+  const key = record.key === null ? null : keyBytes(placement, record.key)
+  const value = own(serde.encode(record.value), topic.name)
+  const size = sizeAlone({ key, value, timestamp, headers })
+
+  const { maxBatchBytes, compacted, maxFutureMs, maxPastMs } = topic.info
+  if (size > maxBatchBytes) {
+    throw new RecordError(
+      'OUTPUT_TOO_LARGE',
+      `The record has ${size} bytes, and "${topic.name}" accepts ${maxBatchBytes}.`,
+    )
+  }
+  if (key === null && compacted) {
+    throw new RecordError('NULL_KEY', `Topic "${topic.name}" is compacted, so it refuses a record with no key.`)
+  }
+  if (timestamp - from.now > maxFutureMs || from.now - timestamp > maxPastMs) {
+    throw new RecordError('BAD_TIMESTAMP', `Topic "${topic.name}" refuses a timestamp as far off as ${timestamp}.`)
+  }
+  const partition = key === null ? from.partition % placement.partitions : place(placement, key)
+  return { kind: 'emit', destination, partition, key, value, timestamp, headers, size }
+}
+
+function own(encoded: unknown, topic: string): Bytes {
+  if (typeof encoded === 'string') return encoded
+  if (encoded instanceof Uint8Array) return Buffer.from(encoded)
+  throw new RecordError(
+    'NOT_ENCODED',
+    `The serde of "${topic}" gave a value of type ${typeof encoded}, not text or bytes.`,
+  )
+}

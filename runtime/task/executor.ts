@@ -1,0 +1,147 @@
+import type { Clock } from '../../core/clock.ts'
+import { StopError } from '../../core/errors.ts'
+import type { TaskState } from '../../state/task-state.ts'
+import type { Destination } from '../plan.ts'
+import { copyToTopic, sizeOfDeadLetter, THREW, toDeadLetter } from './dead-letter.ts'
+import { Results } from './results.ts'
+import type { Schedule } from './schedule.ts'
+import { countName } from './tally.ts'
+import type { Call, Effect, Failure, Release, Unit } from './unit.ts'
+import type { Wiring } from './wiring.ts'
+
+/** When the user's code throws this many times in a row, the code is at fault. */
+export const MAX_THROWS = 1000
+
+export interface ExecutorParts {
+  readonly clock: Clock
+  readonly state: TaskState
+  readonly wiring: Wiring
+  readonly schedule: Schedule
+  readonly deadLetters: Destination | undefined
+}
+
+/** Runs units of work against a task's state, one at a time, each to its end or not at all. */
+export class Executor {
+  results = new Results()
+  /** Set once too many units in a row have thrown. Nothing more is run. */
+  paused: StopError | undefined
+  /** Time spent waiting for loads, so far. */
+  waitedMs = 0
+  readonly #parts: ExecutorParts
+  #throws = 0
+
+  constructor(parts: ExecutorParts) {
+    this.#parts = parts
+  }
+
+  /** A rejection leaves the task half-way through a unit, so it must be discarded. */
+  async run(units: readonly Unit[], now: number): Promise<void> {
+    const { wiring } = this.#parts
+    while (!allReady(units, now)) await this.#load()
+
+    // Both are stacks. Work that a unit brings about is finished before the next unit begins.
+    const following: (Unit | Release)[] = []
+    const actions: (Call | Effect)[] = []
+    for (let at = 0; following.length > 0 || (at < units.length && !this.paused); ) {
+      const next = following.pop() ?? units[at++]
+      const unit = 'origin' in next ? next : wiring.beginRelease(next)
+      if (!consumeDeadline(unit)) continue
+
+      const effects: Effect[] = []
+      while (!unit.failure) {
+        for (let added = unit.actions.pop(); added; added = unit.actions.pop()) actions.push(added)
+        const action = actions.pop()
+        if (!action) break
+        if (action.kind !== 'call') effects.push(action)
+        else {
+          while (!action.ready(now)) await this.#load()
+          this.#call(unit, action, now)
+        }
+      }
+      if (unit.origin.kind === 'record') this.#passRecord(unit.origin, following)
+      if (unit.failure) {
+        actions.length = 0
+        this.#reject(unit, unit.failure, now)
+      } else this.#accept(effects, following)
+    }
+  }
+
+  async #load(): Promise<void> {
+    const { clock, state } = this.#parts
+    const loading = state.load()
+    if (!loading) throw new Error('A call waits for state that nothing is loading.')
+    const since = clock.now()
+    await loading
+    this.waitedMs += clock.now() - since
+  }
+
+  #call(unit: Unit, call: Call, now: number): void {
+    this.#parts.wiring.unit = unit
+    try {
+      call.run(now)
+    } catch (error) {
+      unit.fail(error)
+    }
+  }
+
+  #passRecord({ feed, raw }: Extract<Unit['origin'], { kind: 'record' }>, following: (Unit | Release)[]): void {
+    feed.offset = raw.offset + 1
+    feed.read++
+    const due = this.#parts.schedule.observe(raw.timestamp)
+    if (due) following.push(...due.reverse())
+  }
+
+  #accept(effects: readonly Effect[], following: (Unit | Release)[]): void {
+    this.#parts.state.journal.keep()
+    this.#throws = 0
+    const { outputs, tally } = this.results
+    let releases: Release[] | undefined
+    for (const effect of effects) {
+      if (effect.kind === 'emit') outputs.add(effect)
+      else if (effect.kind === 'count') tally.add(effect.name, 1)
+      else if (effect.kind === 'schedule') effect.deadlines.set(effect.key, effect.dueAt)
+      else if (effect.kind === 'measure') tally.measurements.push(effect.measurement)
+      else if (releases) releases.push(effect)
+      else releases = [effect]
+    }
+    if (releases) for (const release of releases.reverse()) following.push(release)
+  }
+
+  #reject(unit: Unit, failure: Failure, now: number): void {
+    const { step, error } = failure
+    if (error instanceof StopError)
+      throw new StopError(error.code, `Step "${step}": ${error.message}`, { cause: error })
+    const { state, deadLetters, wiring } = this.#parts
+    const { results } = this
+    state.journal.rollBack()
+    const letter = toDeadLetter(unit, failure, now)
+    results.deadLetters.push(letter)
+    results.deadLetterBytes += sizeOfDeadLetter(letter)
+    results.tally.add(countName('dead-lettered', step, letter.code), 1)
+    if (deadLetters) copyToTopic(letter, deadLetters, wiring.partition, results.outputs)
+
+    if (letter.code !== THREW || ++this.#throws < MAX_THROWS) return
+    this.paused = new StopError(
+      'THROWS_ON_EVERYTHING',
+      `The code threw ${MAX_THROWS} times in a row, last in step "${step}": ${letter.error.replace(/\.?$/, '.')} ` +
+        'Those records are dead letters, and the rest wait in Kafka. Deploy a fix, or restart to go on.',
+    )
+  }
+}
+
+function allReady(units: readonly Unit[], now: number): boolean {
+  let ready = true
+  for (const { actions } of units) {
+    for (const action of actions) if (action.kind === 'call' && !action.ready(now)) ready = false
+  }
+  return ready
+}
+
+/** A deadline is used up even if its punctuator throws. Returns false if an earlier unit has moved it. */
+function consumeDeadline({ origin }: Unit): boolean {
+  if (origin.kind !== 'punctuation' || !origin.due) return true
+  const { deadlines, deadline } = origin.due
+  if (!deadlines.holds(deadline)) return false
+  deadlines.set(deadline.key, undefined)
+  return true
+}

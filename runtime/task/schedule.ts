@@ -1,0 +1,134 @@
+import { type Cadence, cadenceOf } from '../../processors/cadence.ts'
+import type { PeriodicPunctuator } from '../../processors/processor.ts'
+import type { DeadlineCache } from '../../state/deadline-cache.ts'
+import type { ProcessorCalls } from './processor-calls.ts'
+import type { Progress } from './progress.ts'
+import { type Call, type Punctuation, Unit } from './unit.ts'
+
+/** A deadline fires once more than its time has passed. This is the least "more": exact in a double until 2248. */
+export const TICK_MS = 1 / 1024
+
+interface Keyed {
+  readonly calls: ProcessorCalls
+  readonly name: string
+  readonly deadlines: DeadlineCache
+  readonly held: boolean
+}
+
+interface Periodic {
+  readonly calls: ProcessorCalls
+  readonly name: string
+  readonly punctuator: PeriodicPunctuator
+  readonly cadence: Cadence
+  readonly storedAs: string
+  dueAt: number
+}
+
+export function punctuationUnit(origin: Omit<Punctuation, 'kind'>, call: Call): Unit {
+  const unit = new Unit({ kind: 'punctuation', ...origin }, origin.step)
+  unit.add(call)
+  return unit
+}
+
+/** When a task's punctuators are due. */
+export class Schedule {
+  streamTime: number
+  /** All input that existed at this time has been processed. */
+  caughtUpThrough = Number.NEGATIVE_INFINITY
+  /** Some periodic punctuator's first time is not stored yet, and restarts must not keep putting it off. */
+  readonly isNew: boolean
+  readonly #keyed: Keyed[] = []
+  readonly #periodic: Periodic[] = []
+  #streamDueAt = Number.POSITIVE_INFINITY
+
+  constructor(processors: readonly ProcessorCalls[], progress: Progress, now: number) {
+    this.streamTime = progress.streamTime
+    for (const calls of processors) {
+      const { step, deadlines } = calls.station
+      const { keyed = {}, periodic = {} } = step.processor.punctuators ?? {}
+      for (const [name, cache] of deadlines) {
+        this.#keyed.push({ calls, name, deadlines: cache, held: keyed[name].waitForCatchUp === true })
+      }
+      for (const [name, punctuator] of Object.entries(periodic)) {
+        const cadence = cadenceOf(punctuator)
+        const storedAs = `${step.name} ${name} ${cadence.label}`
+        const dueAt = progress.periodic[storedAs] ?? cadence.first(now)
+        this.#periodic.push({ calls, name, punctuator, cadence, storedAs, dueAt })
+      }
+    }
+    this.#keyed.sort((a, b) => Number(a.held) - Number(b.held))
+    this.isNew = this.#periodic.some(({ storedAs }) => !(storedAs in progress.periodic))
+    this.#streamDueAt = this.#periodicDueAt(true)
+  }
+
+  /** The earliest deadline of any key, held or not. */
+  get firstDeadline(): number {
+    return Math.min(...this.#keyed.map(({ deadlines }) => deadlines.peek()?.dueAt ?? Infinity))
+  }
+
+  /** When something can next fire. */
+  get dueAt(): number {
+    return Math.min(this.#keyedDueAt(false), this.#periodicDueAt(false))
+  }
+
+  /** When a deadline will be due but for its wait for catch-up. */
+  get heldAt(): number {
+    return this.#keyedDueAt(true)
+  }
+
+  get periodic(): Progress['periodic'] {
+    return Object.fromEntries(this.#periodic.map(({ storedAs, dueAt }) => [storedAs, dueAt]))
+  }
+
+  /** Of each keyed punctuator, at most `limit`. */
+  takeDue(time: number, limit: number): Unit[] {
+    const now = Math.floor(time)
+    const units: Unit[] = []
+    for (const { calls, name: punctuator, deadlines, held } of this.#keyed) {
+      for (const deadline of deadlines.takeDue(held ? Math.min(time, this.caughtUpThrough) : time, limit)) {
+        const { key, dueAt } = deadline
+        const origin = { step: calls.station.step.name, punctuator, key, due: { deadlines, deadline } }
+        units.push(punctuationUnit(origin, calls.keyed(punctuator, key, dueAt, now)))
+      }
+    }
+    return this.#periodic.length === 0 ? units : units.concat(this.#takePeriodic(false, now))
+  }
+
+  /** Returns the punctuators that a record with this timestamp makes due. */
+  observe(timestamp: number): Unit[] | undefined {
+    if (timestamp > this.streamTime) this.streamTime = timestamp
+    if (this.streamTime < this.#streamDueAt) return undefined
+    const units = this.#takePeriodic(true, this.streamTime)
+    this.#streamDueAt = this.#periodicDueAt(true)
+    return units
+  }
+
+  #keyedDueAt(waiting: boolean): number {
+    let earliest = Number.POSITIVE_INFINITY
+    for (const { deadlines, held } of this.#keyed) {
+      const dueAt = deadlines.peek()?.dueAt ?? Infinity
+      if ((held && dueAt >= this.caughtUpThrough) === waiting) earliest = Math.min(earliest, dueAt + TICK_MS)
+    }
+    return earliest
+  }
+
+  #periodicDueAt(onStreamTime: boolean): number {
+    let earliest = Number.POSITIVE_INFINITY
+    for (const { cadence, dueAt } of this.#periodic) {
+      if (cadence.onStreamTime === onStreamTime) earliest = Math.min(earliest, dueAt)
+    }
+    return earliest
+  }
+
+  #takePeriodic(onStreamTime: boolean, time: number): Unit[] {
+    const due = this.#periodic.filter(({ cadence, dueAt }) => cadence.onStreamTime === onStreamTime && dueAt <= time)
+    return due.map((periodic) => {
+      const { calls, name, punctuator, cadence } = periodic
+      periodic.dueAt = cadence.next(periodic.dueAt, time)
+      return punctuationUnit(
+        { step: calls.station.step.name, punctuator: name, key: null },
+        calls.periodic(punctuator, time),
+      )
+    })
+  }
+}

@@ -1,0 +1,205 @@
+import type { Clock } from '../../core/clock.ts'
+import { RecordError, type StopError } from '../../core/errors.ts'
+import type { Partitioner } from '../../core/partitioner.ts'
+import { MIB } from '../../core/units.ts'
+import type { Command, StateChanges, StateReader } from '../../state/backend.ts'
+import { TaskState } from '../../state/task-state.ts'
+import { inputsOf, type StagePlan } from '../plan.ts'
+import { Executor } from './executor.ts'
+import { type FeedHost, InputFeed } from './input-feed.ts'
+import { type Arrival, canRead, readSlice } from './inputs.ts'
+import { MISPLACED_KEY, vote } from './key-check.ts'
+import { Pace } from './pace.ts'
+import type { Progress } from './progress.ts'
+import { Results } from './results.ts'
+import { punctuationUnit, Schedule } from './schedule.ts'
+import { countName } from './tally.ts'
+import type { Unit } from './unit.ts'
+import { Wiring, type WiringHost } from './wiring.ts'
+
+/** Records that fan out end a step early, so that the memory budget is looked at again. */
+const STEP_OUTPUT_BYTES = 4 * MIB
+
+export interface TaskHost extends FeedHost, WiringHost {
+  readonly clock: Clock
+  readonly backend: StateReader
+  /** Makes this the stage's partitioner, unless another instance has already chosen. */
+  learnPartitioner(stagePlan: StagePlan, partitioner: Partitioner): Promise<void>
+  /** Asks Kafka now, and throws if the stage's inputs are no longer as its state needs them. */
+  checkInputs(stagePlan: StagePlan): Promise<void>
+}
+
+/** A task's share of a checkpoint. */
+export interface Cut {
+  readonly progress: Progress
+  readonly state: StateChanges
+  readonly results: Results
+}
+
+/** One stage on one partition, in memory. After any failure it is thrown away and opened again from MySQL. */
+export class Task {
+  readonly feeds: readonly InputFeed[]
+  readonly state: TaskState
+  readonly schedule: Schedule
+  /** It has done something that no checkpoint has taken. */
+  dirty: boolean
+  /** Its caches are over their budget, so it needs a step even without work. */
+  crowded = false
+  readonly #host: TaskHost
+  readonly #stagePlan: StagePlan
+  readonly #wiring: Wiring
+  readonly #executor: Executor
+  readonly #recordPace = new Pace(64, 4096)
+  readonly #deadlinePace = new Pace(16, 1024)
+  #progress: Progress
+  /** Taken from the feeds, and left over from the last step. */
+  #unread: Arrival[] = []
+  #commands: Command[] = []
+  /** A command stays listed until its checkpoint commits. */
+  #knownCommands = new Set<number>()
+
+  private constructor(host: TaskHost, stagePlan: StagePlan, partition: number, progress: Progress, state: TaskState) {
+    const { clock, plan } = host
+    this.#host = host
+    this.#stagePlan = stagePlan
+    this.#progress = progress
+    this.state = state
+    const wiring = new Wiring(host, stagePlan, partition, state)
+    this.#wiring = wiring
+    this.schedule = new Schedule([...wiring.processors.values()].reverse(), progress, Math.floor(clock.now()))
+    this.dirty = this.schedule.isNew
+    this.#executor = new Executor({ clock, state, wiring, schedule: this.schedule, deadLetters: plan.deadLetters })
+    this.feeds = inputsOf(stagePlan, partition).map(
+      (input) => new InputFeed(host, input, partition, progress.inputs[input.topic.name]),
+    )
+    for (const feed of this.feeds) host.transport.reader.add(feed)
+  }
+
+  /** `progress` must have a position for every input. */
+  static async open(host: TaskHost, stagePlan: StagePlan, partition: number, progress: Progress): Promise<Task> {
+    const { stores, deadlines } = stagePlan.stage
+    const { backend: reader, plan, clock } = host
+    const now = Math.floor(clock.now())
+    const state = await TaskState.open({ reader, partition, stores, deadlines, hasher: plan.hasher, now })
+    return new Task(host, stagePlan, partition, progress, state)
+  }
+
+  get paused(): StopError | undefined {
+    return this.#executor.paused
+  }
+
+  get results(): Results {
+    return this.#executor.results
+  }
+
+  get dirtyBytes(): number {
+    return this.results.bytes + this.state.dirtyBytes
+  }
+
+  /** Records wait, here or in Kafka. */
+  get lagging(): boolean {
+    return this.#unread.length > 0 || this.feeds.some((feed) => feed.buffered || feed.behind)
+  }
+
+  hasWork(now: number): boolean {
+    if (this.paused) return false
+    return (
+      this.#unread.length + this.#commands.length > 0 ||
+      this.crowded ||
+      canRead(this.feeds) ||
+      this.schedule.dueAt <= now
+    )
+  }
+
+  /** `commands` are all that MySQL lists for this task. */
+  offer(commands: readonly Command[]): void {
+    const mine = commands.filter(({ step, punctuator }) =>
+      this.#wiring.processors.get(step)?.station.deadlines.has(punctuator),
+    )
+    this.#commands.push(...mine.filter(({ id }) => !this.#knownCommands.has(id)))
+    this.#knownCommands = new Set(mine.map(({ id }) => id))
+  }
+
+  /** Fires what is due, then processes a slice of the input. */
+  async step(cacheBytes: number): Promise<void> {
+    const time = this.#host.clock.now()
+    const now = Math.floor(time)
+    this.#wiring.now = now
+    if (this.#commands.length > 0) await this.#obey(now)
+    if (this.schedule.dueAt <= time) {
+      await this.#paced(this.#deadlinePace, () => this.#fire(time))
+    }
+    if (this.#unread.length === 0) this.#unread = readSlice(this.feeds, this.#recordPace.limit)
+    if (this.#unread.length > 0) await this.#paced(this.#recordPace, () => this.#process(now))
+    if (this.#unread.length === 0 && !this.paused) for (const feed of this.feeds) this.dirty = feed.skip() || this.dirty
+    this.crowded = false
+    await this.state.tidy(cacheBytes)
+  }
+
+  /** Call it between steps. */
+  cut(): Cut {
+    const { results } = this
+    this.#executor.results = new Results()
+    this.dirty = false
+    const inputs = { ...this.#progress.inputs }
+    for (const feed of this.feeds) {
+      inputs[feed.topic] = { topicId: feed.topicId, offset: feed.offset }
+      results.tally.add(countName('read', feed.topic), feed.read)
+      feed.read = 0
+    }
+    results.outputs.countInto(results.tally)
+    const counts = { ...this.#progress.counts }
+    for (const [name, count] of results.tally.counts) counts[name] = (counts[name] ?? 0) + count
+    this.#progress = { inputs, streamTime: this.schedule.streamTime, periodic: this.schedule.periodic, counts }
+    return { progress: this.#progress, state: this.state.cut(Math.floor(this.#host.clock.now())), results }
+  }
+
+  close(): void {
+    for (const feed of this.feeds) this.#host.transport.reader.remove(feed)
+  }
+
+  async #paced(pace: Pace, work: () => Promise<number>): Promise<void> {
+    const busyMs = (): number => this.#host.clock.now() - this.#executor.waitedMs
+    const since = busyMs()
+    this.dirty = true
+    pace.record(await work(), busyMs() - since)
+  }
+
+  async #obey(now: number): Promise<void> {
+    this.dirty = true
+    for (const { id, step, punctuator, key } of this.#commands.splice(0)) {
+      const call = this.#wiring.processors.get(step)?.keyed(punctuator, key, now, now)
+      if (!call || this.paused) return
+      await this.#executor.run([punctuationUnit({ step, punctuator, key }, call)], now)
+      this.results.commands.push(id)
+    }
+  }
+
+  async #fire(time: number): Promise<number> {
+    const units = this.schedule.takeDue(time, this.#deadlinePace.limit)
+    await this.#executor.run(units, Math.floor(time))
+    return units.length
+  }
+
+  async #process(now: number): Promise<number> {
+    const { placement, stage } = this.#stagePlan
+    const learnt = stage.grouped && !placement.partitioner && vote(this.#unread, placement)
+    if (learnt) await this.#host.learnPartitioner(this.#stagePlan, learnt)
+
+    const units: Unit[] = []
+    for (let bytes = 0; units.length < this.#unread.length && bytes < STEP_OUTPUT_BYTES; ) {
+      const unit = this.#wiring.begin(this.#unread[units.length])
+      units.push(unit)
+      bytes += unit.emittedBytes
+    }
+    this.#unread = this.#unread.slice(units.length)
+    // A topic that has gained partitions shows first as misplaced keys, and those records are not at fault.
+    if (units.some(isMisplaced)) await this.#host.checkInputs(this.#stagePlan)
+    await this.#executor.run(units, now)
+    return units.length
+  }
+}
+
+function isMisplaced({ failure }: Unit): boolean {
+  return failure?.error instanceof RecordError && failure.error.code === MISPLACED_KEY
+}

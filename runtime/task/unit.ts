@@ -1,0 +1,92 @@
+import { RecordError, StopError } from '../../core/errors.ts'
+import { MAX_FAN_OUT, MAX_FAN_OUT_BYTES } from '../../core/limits.ts'
+import type { Deadline } from '../../state/backend.ts'
+import type { DeadlineCache } from '../../state/deadline-cache.ts'
+import type { Destination } from '../plan.ts'
+import type { OutgoingRecord } from '../record-batch.ts'
+import type { Arrival } from './inputs.ts'
+import type { Measurement } from './tally.ts'
+
+/** A call of a processor or a punctuator. It waits until its state is loaded. */
+export interface Call {
+  readonly kind: 'call'
+  /** If not, the next load gets closer. */
+  ready(now: number): boolean
+  run(now: number): void
+}
+
+export interface Emit extends OutgoingRecord {
+  readonly kind: 'emit'
+  readonly destination: Destination
+  readonly partition: number
+  /** As `sizeAlone` counts. */
+  readonly size: number
+}
+
+/** A value that a step has let go of. */
+export interface Release {
+  readonly kind: 'release'
+  readonly step: string
+  readonly key: string
+  readonly make: () => unknown
+  readonly forward: (value: unknown, now: number) => void
+}
+
+/** What happens only if the whole unit succeeds. */
+export type Effect =
+  | Emit
+  | Release
+  | { readonly kind: 'count'; readonly name: string }
+  | { readonly kind: 'measure'; readonly measurement: Measurement }
+  | { readonly kind: 'schedule'; readonly deadlines: DeadlineCache; readonly key: string; readonly dueAt?: number }
+
+export interface Punctuation {
+  readonly kind: 'punctuation'
+  readonly step: string
+  readonly punctuator: string
+  readonly key: string | null
+  /** The deadline that came due. The call is void if an earlier unit has moved it. */
+  readonly due?: { readonly deadlines: DeadlineCache; readonly deadline: Deadline }
+}
+
+export interface Failure {
+  readonly step: string
+  readonly error: unknown
+}
+
+/** Work that succeeds or is dead-lettered as a whole: a record, a punctuator call, or a released value. */
+export class Unit {
+  readonly origin: Arrival | Punctuation | Release
+  /** What the code now running has asked for, in order. */
+  actions: (Call | Effect)[] = []
+  /** The step now running. */
+  step: string
+  /** It stands even if the user's code catches the error. */
+  failure: Failure | undefined
+  emittedBytes = 0
+  #added = 0
+
+  constructor(origin: Unit['origin'], step: string) {
+    this.origin = origin
+    this.step = step
+  }
+
+  add(action: Call | Effect): void {
+    if (action.kind === 'emit') this.emittedBytes += action.size
+    if (++this.#added > MAX_FAN_OUT || this.emittedBytes > MAX_FAN_OUT_BYTES) {
+      const limits = `${MAX_FAN_OUT} outputs and calls, and ${MAX_FAN_OUT_BYTES} bytes`
+      throw this.fail(new RecordError('FAN_OUT_TOO_LARGE', `One record or punctuator call is limited to ${limits}.`))
+    }
+    this.actions.push(action)
+  }
+
+  fail<E>(error: E): E {
+    if (!this.failure || error instanceof StopError) this.failure = { step: this.step, error }
+    return error
+  }
+}
+
+/** Lets a task's steps find the unit that they work for. */
+export interface Scope {
+  unit: Unit
+}

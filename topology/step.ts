@@ -1,0 +1,66 @@
+import type { Topic } from '../core/topic.ts'
+import type { OfRecord, Operator } from '../processors/operator.ts'
+import type { AnyProcessor } from '../processors/processor.ts'
+
+/** The outlet of a step that has only one, and a processor's main one. No named outlet is empty. */
+export const MAIN_OUTLET = ''
+
+export interface Edge {
+  readonly outlet: string
+  readonly step: Step
+}
+
+interface Linked {
+  /** Unique in the topology. Only the names that users give identify state. */
+  readonly name: string
+  /** The DSL method that made the step. */
+  readonly kind: string
+  readonly next: readonly Edge[]
+}
+
+export interface SourceStep extends Linked {
+  readonly role: 'source'
+  /** An internal topic is named for its `groupBy` alone. The runtime adds the app's name. */
+  readonly topic: Topic<unknown>
+  readonly internal: boolean
+  readonly maxBytes: number
+  readonly requireStart: boolean
+  /** Of an internal topic, where the user chose a number. */
+  readonly partitions?: number
+}
+
+export interface SinkStep extends Linked {
+  readonly role: 'sink'
+  readonly topic: Topic<unknown>
+  readonly internal: boolean
+}
+
+export interface OperatorStep extends Linked {
+  readonly role: 'operator'
+  readonly operator: Operator
+}
+
+/** Holds each record to the partition that its key belongs in. */
+export interface KeyCheckStep extends Linked {
+  readonly role: 'key-check'
+  readonly keyOf: OfRecord<string | number> | undefined
+}
+
+export interface ProcessorStep extends Linked {
+  readonly role: 'processor'
+  readonly processor: AnyProcessor
+}
+
+export type Step = SourceStep | SinkStep | OperatorStep | KeyCheckStep | ProcessorStep
+
+/** The name under which a keyed punctuator's deadlines are stored. */
+export function deadlinesName(step: string, punctuator: string): string {
+  return `${step}.${punctuator}`
+}
+
+/** The step and all that follow it in its stage, each once. */
+export function reachableFrom(first: Step): Step[] {
+  const found = new Set([first])
+  for (const { next } of found) for (const { step } of next) found.add(step)
+  return [...found]
+}

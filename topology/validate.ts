@@ -1,0 +1,71 @@
+import { TopologyError } from '../core/errors.ts'
+import { type Stage, sinksOf, storesOf } from './stage.ts'
+import { MAIN_OUTLET, type Step } from './step.ts'
+
+/** Steps that are of use with nothing after them. */
+const MAY_END = new Set(['process', 'peek'])
+
+export function validate(name: string, stages: readonly Stage[], deadLetterTopic: string | undefined): void {
+  if (stages.length === 0) {
+    throw new TopologyError('NO_SOURCE', `Topology "${name}" reads no topic. Start with builder.stream(topic).`)
+  }
+  const steps = stages.flatMap((stage) => stage.steps)
+  for (const step of steps) checkLeadsOn(step)
+  checkStores(steps)
+  checkPartitioners(stages)
+  const reader = steps.find((step) => step.kind === 'stream' && step.name === deadLetterTopic)
+  if (reader) {
+    throw new TopologyError(
+      'DEAD_LETTER_LOOP',
+      `Step "${reader.name}" reads the dead-letter topic, so a bad record would circle for ever. Read it in another app.`,
+    )
+  }
+}
+
+function checkLeadsOn({ role, kind, name, next }: Step): void {
+  const leadsOn = kind === 'batch' ? next.some(({ outlet }) => outlet === MAIN_OUTLET) : next.length > 0
+  if (leadsOn || role === 'sink' || MAY_END.has(kind)) return
+  throw new TopologyError(
+    'DEAD_END',
+    `Step "${name}" (${kind}) leads nowhere, so its records would be lost. End it with .to(topic).`,
+  )
+}
+
+function checkStores(steps: readonly Step[]): void {
+  const uses = steps.flatMap((step) => storesOf(step).map((store) => ({ step, store })))
+  for (const [name, [first, ...others]] of Map.groupBy(uses, ({ store }) => store.name)) {
+    const other = others.find(({ store }) => store !== first.store)
+    if (!other) continue
+    throw new TopologyError(
+      'DUPLICATE_STORE',
+      `Steps "${first.step.name}" and "${other.step.name}" define two stores named "${name}". ` +
+        'Rename one, or give both steps the same store object to share it.',
+    )
+  }
+}
+
+function checkPartitioners(stages: readonly Stage[]): void {
+  const steps = stages.flatMap((stage) => stage.steps)
+  const uses = steps.flatMap((step) =>
+    (step.role === 'source' ? [step] : sinksOf(step)).flatMap(({ topic, internal }) => {
+      const partitioner = topic.partitioner ?? (step.role === 'source' ? undefined : 'java')
+      return internal || !partitioner ? [] : [{ step, topic: topic.name, partitioner }]
+    }),
+  )
+  const mustAgree = [
+    ...Map.groupBy(uses, ({ topic }) => topic).values(),
+    ...stages
+      .filter(({ grouped }) => grouped)
+      .map(({ sources }) => uses.filter(({ step }) => sources.some((source) => source === step))),
+  ]
+  for (const [first, ...others] of mustAgree) {
+    const other = others.find(({ partitioner }) => partitioner !== first.partitioner)
+    if (!other) continue
+    throw new TopologyError(
+      'MIXED_PARTITIONERS',
+      `Step "${first.step.name}" places the keys of "${first.topic}" as ${first.partitioner} does, and step ` +
+        `"${other.step.name}" those of "${other.topic}" as ${other.partitioner} does: a key would have two owners. ` +
+        'Use one partitioner, or groupBy.',
+    )
+  }
+}
