@@ -1,5 +1,5 @@
 import { AuthenticationError, Connection, ResponseError, type SASLOptions } from '@platformatic/kafka'
-import { connectionError, noAnswer } from './connection-errors.ts'
+import { connectionError, noAnswer, tlsFailed } from './connection-errors.ts'
 import type { Address, KafkaOptions, KafkaSasl } from './kafka-options.ts'
 import { Setback } from './setback.ts'
 import { CONNECT_TIMEOUT_MS } from './timings.ts'
@@ -15,6 +15,7 @@ export interface Answer<Body> {
 /** The client has one timeout for all requests. Ours differ, so its own is set out of reach. */
 const NEVER_MS = 2 ** 31 - 1
 const KEEP_ALIVE_MS = 30_000
+const TLS_ALERT = Buffer.from([0x15, 0x03])
 
 export function formatAddress({ host, port }: Address): string {
   return host.includes(':') ? `[${host}]:${port}` : `${host}:${port}`
@@ -67,6 +68,10 @@ export class BrokerConnection {
         if (error) return this.#fail(error)
         this.#connected = true
         this.#ready.resolve()
+      })
+      // The client sees this too, but during a SASL login it reports only a closed connection.
+      this.#connection.socket.once('data', (first: Buffer) => {
+        if (first.subarray(0, 2).equals(TLS_ALERT)) this.destroy(tlsFailed(this.#broker, 'the broker requires it'))
       })
     } catch (error) {
       this.#fail(error)

@@ -14,6 +14,8 @@ export interface Subscription {
   leaderEpoch: number
   /** As the feed was last told. */
   stableOffset?: number
+  /** When the feed was first found full, if it was at the last fetch. */
+  fullSince?: number
 }
 
 /** Each subscription that is passed here has been dropped by the fetcher. */
@@ -29,6 +31,8 @@ interface Target extends FetchTarget {
 
 const SHORT_WAIT_MS = 20
 const LONG_WAIT_MS = 1000
+/** A feed that stays full this long is paused, not busy, and is not worth fifty polls a second. */
+const PAUSED_AFTER_MS = 3000
 
 /** Fetches the feeds that one broker leads, one request at a time. */
 export class BrokerFetcher {
@@ -38,6 +42,7 @@ export class BrokerFetcher {
   /** Whoever got data goes last, so that each gets its turn at the front of a fetch that cannot hold them all. */
   readonly #subscriptions = new Set<Subscription>()
   #running = false
+  #waking = false
   #longPoll: 'none' | 'waiting' | 'withdrawn' = 'none'
 
   constructor(address: Address, lane: Lane, owner: FetcherOwner) {
@@ -49,10 +54,7 @@ export class BrokerFetcher {
   add(subscription: Subscription): void {
     subscription.fetcher = this
     this.#subscriptions.add(subscription)
-    if (this.#longPoll === 'waiting') {
-      this.#longPoll = 'withdrawn'
-      this.#lane.hangUp()
-    }
+    this.#withdrawLongPoll()
     this.wake()
   }
 
@@ -61,14 +63,30 @@ export class BrokerFetcher {
     this.#subscriptions.delete(subscription)
   }
 
-  /** Never has a long poll to cut short: none starts while a feed is full. */
   wake(): void {
-    if (this.#running) return
-    this.#running = true
-    queueMicrotask(() => void this.#run())
+    if (this.#waking) return
+    this.#waking = true
+    queueMicrotask(() => {
+      this.#waking = false
+      if (!this.#running) void this.#run()
+      else if (this.#longPoll === 'waiting' && this.#anyResumed()) this.#withdrawLongPoll()
+    })
+  }
+
+  #anyResumed(): boolean {
+    return this.#subscriptions
+      .values()
+      .some(({ feed, fullSince }) => fullSince !== undefined && feed.wanted() !== undefined)
+  }
+
+  #withdrawLongPoll(): void {
+    if (this.#longPoll !== 'waiting') return
+    this.#longPoll = 'withdrawn'
+    this.#lane.hangUp()
   }
 
   async #run(): Promise<void> {
+    this.#running = true
     try {
       for (let targets = this.#targets(); targets.length > 0; targets = this.#targets()) {
         const body = await this.#fetch(targets)
@@ -88,6 +106,7 @@ export class BrokerFetcher {
     for (const subscription of this.#subscriptions) {
       const { feed, leaderEpoch } = subscription
       const offset = feed.wanted()
+      subscription.fullSince = offset === undefined ? (subscription.fullSince ?? performance.now()) : undefined
       if (offset === undefined) continue
       targets.push({ subscription, topicId: feed.topicId, partition: feed.partition, leaderEpoch, offset })
     }
@@ -97,7 +116,9 @@ export class BrokerFetcher {
   #waitMs(targets: readonly Target[]): number {
     if (targets.some(({ subscription }) => subscription.stableOffset === undefined)) return 0
     const behind = targets.some(({ subscription, offset }) => offset < (subscription.stableOffset ?? 0))
-    return behind || targets.length < this.#subscriptions.size ? SHORT_WAIT_MS : LONG_WAIT_MS
+    const lately = performance.now() - PAUSED_AFTER_MS
+    const busy = this.#subscriptions.values().some(({ fullSince }) => fullSince !== undefined && fullSince > lately)
+    return behind || busy ? SHORT_WAIT_MS : LONG_WAIT_MS
   }
 
   /** Undefined if the request was withdrawn. */

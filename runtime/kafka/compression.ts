@@ -8,6 +8,12 @@ import { BATCH, readInt64 } from '../record-batch.ts'
 import { checksum } from './checksum.ts'
 import { lz4SizeBound, snappySize } from './inflated-size.ts'
 
+/** What zlib returns for `info: true`, which its types leave out. */
+interface ZstdResult {
+  readonly buffer: Buffer
+  readonly engine: { readonly bytesWritten: number }
+}
+
 const CODEC_MASK = 0x07
 const CODECS = { none: 0, gzip: 1, snappy: 2, lz4: 3, zstd: 4 } as const
 const SMALLEST_WORTH_COMPRESSING = KIB
@@ -36,14 +42,29 @@ export async function compress(batch: Buffer, compression: Compression): Promise
   return packed.length < records.length ? withRecords(batch, packed, CODECS[compression]) : batch
 }
 
+/** Kafka takes several frames in a row, but Node may stop after the first. */
+function inflateZstd(records: Buffer, chunkSize: number): Buffer {
+  const frames: Buffer[] = []
+  for (let at = 0, room = MAX_INFLATED_BYTES; at < records.length; ) {
+    const options = { chunkSize, maxOutputLength: Math.max(room, 1), info: true }
+    const { buffer, engine } = zstdDecompressSync(records.subarray(at), options) as unknown as ZstdResult
+    if (engine.bytesWritten === 0) throw new RangeError('its zstd data is damaged')
+    // A short result is a view of a whole chunk, and would keep it alive.
+    frames.push(at === 0 ? buffer : Buffer.from(buffer))
+    at += engine.bytesWritten
+    room -= buffer.length
+    if (room < 0) throw new RangeError(TOO_LARGE)
+  }
+  return frames.length === 1 ? frames[0] : Buffer.concat(frames)
+}
+
 function inflate(records: Buffer, codec: number): Buffer {
   const chunkSize = Math.min(Math.max(records.length * 8, KIB), MIB)
-  const options = { chunkSize, maxOutputLength: MAX_INFLATED_BYTES }
   switch (codec) {
     case CODECS.gzip:
-      return gunzipSync(records, options)
+      return gunzipSync(records, { chunkSize, maxOutputLength: MAX_INFLATED_BYTES })
     case CODECS.zstd:
-      return zstdDecompressSync(records, options)
+      return inflateZstd(records, chunkSize)
     case CODECS.snappy:
       if (snappySize(records) > MAX_INFLATED_BYTES) throw new RangeError(TOO_LARGE)
       return compressionsAlgorithms.snappy.decompressSync(records)
@@ -53,6 +74,22 @@ function inflate(records: Buffer, codec: number): Buffer {
     default:
       throw new RangeError(`it uses compression codec ${codec}, which is unknown`)
   }
+}
+
+/** Hops from record to record by their lengths. Node's zstd takes input that is cut short without a word. */
+function checkWhole(batch: Buffer): Buffer {
+  let at: number = BATCH.records
+  let left = batch.readInt32BE(BATCH.count)
+  for (; left > 0 && at < batch.length; left--) {
+    let zigzag = 0
+    for (let shift = 0, byte = 0x80; byte & 0x80; shift += 7) {
+      byte = batch[at++]
+      zigzag |= (byte & 0x7f) << shift
+    }
+    at += zigzag >>> 1
+  }
+  if (left !== 0 || at !== batch.length) throw new RangeError('its records do not add up to its length')
+  return batch
 }
 
 function unpack(batch: Buffer): Buffer {
@@ -67,7 +104,7 @@ function unpack(batch: Buffer): Buffer {
 
 export function decompress(batch: Buffer): Buffer {
   try {
-    return unpack(batch)
+    return checkWhole(unpack(batch))
   } catch (error) {
     const why = (error as NodeJS.ErrnoException).code === 'ERR_BUFFER_TOO_LARGE' ? TOO_LARGE : messageOf(error)
     throw new StopError(

@@ -1,5 +1,5 @@
 // The client's errors can hold credentials, so none is passed on, not even as a cause.
-import { AuthenticationError, GenericError, ProtocolError, UserError } from '@platformatic/kafka'
+import { AuthenticationError, GenericError, ProtocolError } from '@platformatic/kafka'
 import { ConfigError, MillraceError } from '../../core/errors.ts'
 import { type Outcome, Setback } from './setback.ts'
 
@@ -17,7 +17,7 @@ function credentialsRefused(broker: string, why: string): ConfigError {
   )
 }
 
-function tlsFailed(broker: string, why: string): ConfigError {
+export function tlsFailed(broker: string, why: string): ConfigError {
   return new ConfigError('KAFKA_TLS', `Cannot set up TLS with Kafka at ${broker}: ${why}. Check the tls option.`)
 }
 
@@ -31,7 +31,6 @@ export function connectionError(broker: string, outcome: Outcome, error: unknown
   if (root instanceof MillraceError) return root
   if (root instanceof ProtocolError) return credentialsRefused(broker, root.apiId)
   if (root instanceof AuthenticationError) return credentialsRefused(broker, 'the SASL exchange failed')
-  if (root instanceof UserError && root.message.includes('TLS')) return tlsFailed(broker, 'the broker requires it')
   if (root instanceof GenericError) {
     return noAnswer(broker, outcome, root.message.includes('timed out') ? 'timed out' : 'connection closed')
   }

@@ -35,6 +35,10 @@ export class Coordinator {
     }
   }
 
+  forget(): void {
+    this.#address = undefined
+  }
+
   async #find(): Promise<Address> {
     const { body, refusals } = await this.#cluster.anyBroker((address) =>
       this.#cluster.lookups.ask(address, (to) => findCoordinatorV4.api.async(to, KEY_TYPES[this.#kind], [this.#key])),

@@ -48,6 +48,8 @@ export class KafkaPublisher implements Publisher {
 
   async init(): Promise<void> {
     this.#epoch = undefined
+    // A broker that went silent may hold several of these roles, and each would take a timeout to find out.
+    for (const route of [this.#leaders, this.#coordinator, ...this.#groups.values()]) route.forget()
     // Safe to repeat even when unanswered: the worst that a late one can do is to fence this publisher.
     const { producerId, producerEpoch } = await this.#cluster.lifetime.persist(() =>
       this.#ask('start an epoch', (to) => initProducerIdV4.api.async(to, this.#id, TRANSACTION_TIMEOUT_MS, -1n, -1)),

@@ -115,7 +115,9 @@ export class KafkaReader implements Reader {
     const views = await this.#cluster.survey(suspects.map(({ feed }) => feed.topic))
     for (const subscription of suspects) {
       const { feed } = subscription
-      const exists = views.some(({ topics }) => topics.get(feed.topic)?.id === feed.topicId)
+      const exists = views.some(
+        (view) => view.topics.get(feed.topic)?.id === feed.topicId || view.refusals.has(feed.topic),
+      )
       if (!exists) this.#fail(subscription, topicRecreated(feed))
     }
     this.#awaitLeaders(suspects.filter((subscription) => this.#isCurrent(subscription)))

@@ -77,6 +77,8 @@ export class Leaders {
 
   async #absentEverywhere({ topic, partition }: TopicPartition): Promise<boolean> {
     const views = await this.#cluster.survey([topic])
-    return views.every(({ topics }) => partition >= (topics.get(topic)?.leaders.length ?? 0))
+    return views.every(
+      ({ topics, refusals }) => !refusals.has(topic) && partition >= (topics.get(topic)?.leaders.length ?? 0),
+    )
   }
 }

@@ -5,7 +5,11 @@ import type { KafkaOptions } from '../../runtime/kafka/kafka-options.ts'
 import { createKafkaTransport } from '../../runtime/kafka/kafka-transport.ts'
 import type { Transport } from '../../runtime/transport.ts'
 import { createTopics } from '../../scripts/services/topics.ts'
+import { kafkaBrokers } from './services.ts'
 import type { TopicRules, TransportWorld } from './transport-contract.ts'
+
+/** Whoever points the tests at a running Kafka may have no Java to start another with. */
+export const canStartKafka: boolean = kafkaBrokers !== undefined && !process.env.MILLRACE_TEST_KAFKA_BROKERS
 
 /** A transport that is closed when the test ends. */
 export function connectTo(options: KafkaOptions, logger: Logger = silentLogger): Transport {
