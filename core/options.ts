@@ -4,7 +4,7 @@ import { ConfigError } from './errors.ts'
 import { MAX_NAME_LENGTH } from './limits.ts'
 
 /** Options whose value may hold a credential. */
-const SECRET = /password|secret|token|sasl|tls|ssl|url|^mysql$|^kafka$/i
+const SECRET = /password|secret|token|url|^(sasl|tls|ssl|mysql|kafka)$/i
 /** Text that may hold one under any name: a URL carries it before an "@" or in its query. */
 const ADDRESS = /@|:\/\/.*\?/
 

@@ -1,6 +1,6 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec'
 import type { Bytes } from './bytes.ts'
-import { messageOf, RecordError, StopError } from './errors.ts'
+import { messageOf, RecordError } from './errors.ts'
 import { MAX_DEPTH } from './limits.ts'
 
 /** Turns a topic's bytes into values and back. A throw dead-letters the record. */
@@ -9,6 +9,8 @@ export interface Serde<T> {
   encode(value: T): Bytes
   decode(bytes: Uint8Array): T
 }
+
+export const SCHEMA_THREW = 'SCHEMA_THREW'
 
 const SHOWN_ISSUES = 5
 const exactText = new TextDecoder('utf-8', { fatal: true, ignoreBOM: true })
@@ -46,10 +48,8 @@ export function json<T = unknown>(schema?: StandardSchemaV1<unknown, T>): Serde<
       const result = standard.validate(parsed)
       if (result instanceof Promise) {
         result.catch(() => {})
-        throw new StopError(
-          'ASYNC_SCHEMA',
-          'The schema is asynchronous or it threw. Give json() one that does neither.',
-        )
+        // Standard Schema answers both with a promise. One record may be the cause, so the task must not stop for it.
+        throw new RecordError(SCHEMA_THREW, 'The schema threw, or is asynchronous. Give json() one that does neither.')
       }
       if (result.issues) throw new RecordError('INVALID_VALUE', describeIssues(result.issues))
       return result.value

@@ -5,7 +5,7 @@ import type { Serde } from '../core/serde.ts'
 /** Which partition each key belongs in. */
 export interface Placement {
   readonly serde: Serde<string>
-  readonly partitions: number
+  partitions: number
   /** Undefined until it has been learnt. All keys accepted so far then lie where either would put them. */
   partitioner: Partitioner | undefined
 }

@@ -3,7 +3,7 @@ import type { IdHasher } from '../state/ledger/id-hasher.ts'
 import type { Stage } from '../topology/stage.ts'
 import type { SourceStep } from '../topology/step.ts'
 import type { Placement } from './placement.ts'
-import type { TopicInfo } from './transport.ts'
+import type { TopicInfo, TopicPartition } from './transport.ts'
 
 /** A topic that the app uses, as Kafka last described it. */
 export interface LiveTopic {
@@ -64,4 +64,8 @@ export function upstreamOf(plan: Plan, target: StagePlan): StagePlan[] {
   }
   visit(target)
   return ordered
+}
+
+export function partitionsOf(topic: string, count: number): TopicPartition[] {
+  return Array.from({ length: count }, (_, partition) => ({ topic, partition }))
 }

@@ -1,5 +1,6 @@
 import type { Clock } from '../../core/clock.ts'
 import { StopError } from '../../core/errors.ts'
+import { SCHEMA_THREW } from '../../core/serde.ts'
 import type { TaskState } from '../../state/task-state.ts'
 import type { Destination } from '../plan.ts'
 import { copyToTopic, sizeOfDeadLetter, THREW, toDeadLetter } from './dead-letter.ts'
@@ -120,7 +121,7 @@ export class Executor {
     results.tally.add(countName('dead-lettered', step, letter.code), 1)
     if (deadLetters) copyToTopic(letter, deadLetters, wiring.partition, results.outputs)
 
-    if (letter.code !== THREW || ++this.#throws < MAX_THROWS) return
+    if ((letter.code !== THREW && letter.code !== SCHEMA_THREW) || ++this.#throws < MAX_THROWS) return
     this.paused = new StopError(
       'THROWS_ON_EVERYTHING',
       `The code threw ${MAX_THROWS} times in a row, last in step "${step}": ${letter.error.replace(/\.?$/, '.')} ` +

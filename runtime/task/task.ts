@@ -45,6 +45,9 @@ export class Task {
   dirty: boolean
   /** Its caches are over their budget, so it needs a step even without work. */
   crowded = false
+  /** The size of its caches after the last step. */
+  cachedBytes: number
+  closed = false
   readonly #host: TaskHost
   readonly #stagePlan: StagePlan
   readonly #wiring: Wiring
@@ -54,6 +57,7 @@ export class Task {
   #progress: Progress
   /** Taken from the feeds, and left over from the last step. */
   #unread: Arrival[] = []
+  #barrier: { readonly time: number; readonly ends: readonly number[] } | undefined
   #commands: Command[] = []
   /** A command stays listed until its checkpoint commits. */
   #knownCommands = new Set<number>()
@@ -64,6 +68,7 @@ export class Task {
     this.#stagePlan = stagePlan
     this.#progress = progress
     this.state = state
+    this.cachedBytes = state.bytes
     const wiring = new Wiring(host, stagePlan, partition, state)
     this.#wiring = wiring
     this.schedule = new Schedule([...wiring.processors.values()].reverse(), progress, Math.floor(clock.now()))
@@ -101,6 +106,17 @@ export class Task {
     return this.#unread.length > 0 || this.feeds.some((feed) => feed.buffered || feed.behind)
   }
 
+  /** When a held deadline will need a barrier. */
+  get barrierAt(): number {
+    return this.#barrier || this.paused ? Infinity : this.schedule.heldAt
+  }
+
+  /** Once each feed has reached its end, all input that existed at `time` is processed. */
+  setBarrier(time: number, ends: readonly number[]): void {
+    this.#barrier = { time, ends }
+    this.#checkBarrier()
+  }
+
   hasWork(now: number): boolean {
     if (this.paused) return false
     return (
@@ -132,8 +148,10 @@ export class Task {
     if (this.#unread.length === 0) this.#unread = readSlice(this.feeds, this.#recordPace.limit)
     if (this.#unread.length > 0) await this.#paced(this.#recordPace, () => this.#process(now))
     if (this.#unread.length === 0 && !this.paused) for (const feed of this.feeds) this.dirty = feed.skip() || this.dirty
+    this.#checkBarrier()
     this.crowded = false
     await this.state.tidy(cacheBytes)
+    this.cachedBytes = this.state.bytes
   }
 
   /** Call it between steps. */
@@ -155,7 +173,15 @@ export class Task {
   }
 
   close(): void {
+    this.closed = true
     for (const feed of this.feeds) this.#host.transport.reader.remove(feed)
+  }
+
+  #checkBarrier(): void {
+    const barrier = this.#barrier
+    if (!barrier || this.feeds.some(({ offset }, at) => offset < barrier.ends[at])) return
+    this.schedule.caughtUpThrough = barrier.time
+    this.#barrier = undefined
   }
 
   async #paced(pace: Pace, work: () => Promise<number>): Promise<void> {

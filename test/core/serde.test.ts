@@ -53,10 +53,10 @@ test('a schema converts what is read, and its refusal names the first fields', (
   expect(decodeBad).toThrow(/^items\.0: .*items\.4: [^;]*; and 2 more$/)
 })
 
-test('an asynchronous schema stops the task', () => {
+test('an asynchronous schema is refused', () => {
   const serde = json(z.number().refine(async () => true))
   expect(() => serde.decode(Buffer.from('1'))).toThrow(
-    expect.objectContaining({ name: 'StopError', code: 'ASYNC_SCHEMA' }),
+    expect.objectContaining({ name: 'RecordError', code: 'SCHEMA_THREW' }),
   )
 })
 

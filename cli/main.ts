@@ -1,0 +1,54 @@
+#!/usr/bin/env node
+import { inspect } from 'node:util'
+import { Command, Option } from 'commander'
+import { DESCRIBE_FORMATS } from '../topology/describe.ts'
+import { loadTopology } from './load-topology.ts'
+import { replayCommand } from './replay-command.ts'
+import { runCommand } from './run-command.ts'
+import { report } from './terminal.ts'
+
+const TOPOLOGY = 'a module whose default export is a topology'
+
+const program = new Command('millrace').description('Kafka Streams for TypeScript, with state in MySQL')
+
+program
+  .command('run')
+  .description('run one instance until SIGINT or SIGTERM')
+  .argument('<topology>', TOPOLOGY)
+  .addHelpText(
+    'after',
+    '\nExample:\n  KAFKA_BROKERS=kafka:9092 MYSQL_URL=mysql://app:secret@db/streams millrace run topology.ts',
+  )
+  .action(runCommand)
+
+program
+  .command('replay')
+  .description('run a file of JSON lines through a topology on a virtual clock, with no servers')
+  .argument('<topology>', TOPOLOGY)
+  .argument('<file>', 'one record a line, plain or gzipped; - is standard input')
+  .option('--time <field>', 'the field that moves the clock; without it, all lines arrive at once')
+  .option('--key <field>', "the field that holds the record's key")
+  .option('--topic <name>', 'the topic that the file stands for, if the topology reads several')
+  .addHelpText('after', '\nExample:\n  millrace replay topology.ts requests.ndjson --time created_at')
+  .action(replayCommand)
+
+program
+  .command('describe')
+  .description("print a topology's stages, steps and stores")
+  .argument('<topology>', TOPOLOGY)
+  .addOption(new Option('--format <format>').choices(DESCRIBE_FORMATS).default('text'))
+  .addHelpText('after', '\nExample:\n  millrace describe topology.ts --format mermaid')
+  .action(async (file, { format }) => void process.stdout.write((await loadTopology(file)).describe(format)))
+
+try {
+  await program.parseAsync()
+} catch (error) {
+  const { code, name, message } = Object(error)
+  // By name, since the topology may have loaded another copy of Millrace. Other errors need their stack.
+  const ours = /^(Config|Topology|Record|Stop|Unavailable|Fenced)Error$/.test(name)
+  if (code !== 'EPIPE')
+    report(ours ? `millrace: ${message} [${code}]` : `millrace: ${Object(error).stack ?? inspect(error)}`)
+  process.exitCode = code === 'EPIPE' ? 0 : 1
+}
+// The topology's module may hold timers or sockets of its own.
+process.stdout.write('', () => process.stderr.write('', () => process.exit()))

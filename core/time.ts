@@ -1,0 +1,31 @@
+import { z } from 'zod'
+
+/** Ledger block ids and deadlines stay exact until then. */
+const LATEST_MS = Date.UTC(2200, 0)
+const ISO = z.union([z.iso.datetime({ offset: true }), z.iso.datetime({ offset: true, precision: -1 })])
+
+export const TIME_RULE = 'an ISO 8601 time such as 2027-01-02T10:00:00Z, or a number since the epoch'
+
+/**
+ * Milliseconds since the epoch, or undefined if `given` is no time from 1970 to 2199. Text with no zone is UTC on every
+ * host. A number is milliseconds, unless it makes a date in this century as seconds, microseconds or nanoseconds.
+ */
+export function toTime(given: unknown): number | undefined {
+  const text = typeof given === 'string' ? given.trim() : undefined
+  const isNumber = typeof given === 'number' || /^\d{10,}(\.\d+)?$/.test(text ?? '')
+  const time = isNumber ? fromNumber(Number(given)) : text ? fromText(text) : Number.NaN
+  return time >= 0 && time < LATEST_MS ? Math.floor(time) : undefined
+}
+
+function fromNumber(count: number): number {
+  const inCentury = (ms: number): boolean => ms >= Date.UTC(2000, 0) && ms < Date.UTC(2100, 0)
+  return [count * 1e3, count / 1e3, count / 1e6].find(inCentury) ?? count
+}
+
+function fromText(text: string): number {
+  const parts = /^(\d{4}-\d\d-\d\d)(?:[T ]([\d:.,]+) ?(?:Z|UTC|GMT|([+-]\d\d):?(\d\d)?)?)?$/i.exec(text)
+  if (!parts) return Number.NaN
+  const [, date, clock = '00:00', hours, minutes = '00'] = parts
+  const iso = `${date}T${clock.replace(',', '.')}${hours ? `${hours}:${minutes}` : 'Z'}`
+  return ISO.safeParse(iso).success ? Date.parse(iso) : Number.NaN
+}

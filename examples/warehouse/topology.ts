@@ -1,0 +1,4 @@
+import { settingsFrom } from './settings.ts'
+import { warehouse } from './warehouse.ts'
+
+export default warehouse(settingsFrom(process.env))

@@ -1,0 +1,56 @@
+import { z } from 'zod'
+import { cronOption } from '../core/cron.ts'
+import type { Logger } from '../core/logger.ts'
+import { callback, identifier } from '../core/options.ts'
+import { type Duration, durationOption, type Size, sizeOption } from '../core/units.ts'
+import { type MysqlOptions, mysqlOptions } from '../state/mysql/mysql-options.ts'
+import { DEFAULT_TUNING } from './instance/host.ts'
+import { type KafkaOptions, kafkaOptions } from './kafka/kafka-options.ts'
+import type { MetricsRegistry } from './metrics/app-metrics.ts'
+import { type StartPosition, startOption } from './setup/start-position.ts'
+
+export interface AppOptions {
+  readonly kafka: KafkaOptions
+  readonly mysql: MysqlOptions
+  /** Prefixes the group, the internal topics and the state, so that two deployments can share servers. */
+  readonly namespace?: string
+  /** Where the app first reads a topic. `earliest` by default. It has no effect on a topic that the app has read. */
+  readonly start?: StartPosition
+  /** The code from a `TOPOLOGY_CHANGED` error, to go ahead with that one change. */
+  readonly acceptChange?: string
+  /** For caches, fetched records and work not yet checkpointed. `256MiB` by default. */
+  readonly memory?: Size
+  /** The longest that finished work waits for its checkpoint under backlog. `500ms` by default. */
+  readonly checkpointDelay?: Duration
+  /** How long the group waits for a silent instance before it moves that instance's tasks. `10s` by default. */
+  readonly sessionTimeout?: Duration
+  /** When expired state is removed, as a cron expression in UTC. Hourly by default. */
+  readonly pruneCron?: string
+  /** Serves `/metrics`, `/healthz` and `/readyz`. The host is `127.0.0.1` by default. Port 0 takes a free one. */
+  readonly http?: { readonly port: number; readonly host?: string }
+  /** JSON lines on standard error by default. */
+  readonly logger?: Logger
+  /** A prom-client registry. Several apps can share one. */
+  readonly registry?: MetricsRegistry
+}
+
+const PORT_RULE = 'must be a port from 0 to 65535'
+
+export const portOption = z.int(PORT_RULE).min(0, PORT_RULE).max(65_535, PORT_RULE)
+
+export const appOptions = z.strictObject({
+  kafka: kafkaOptions,
+  mysql: mysqlOptions,
+  namespace: identifier.optional(),
+  start: startOption.optional(),
+  acceptChange: z.string().optional(),
+  memory: sizeOption('32MiB').default(DEFAULT_TUNING.memoryBytes),
+  checkpointDelay: durationOption.default(DEFAULT_TUNING.checkpointMs),
+  sessionTimeout: durationOption
+    .refine((ms) => ms >= 6000 && ms <= 1_800_000, 'must be from 6s to 30m, as brokers allow')
+    .default(DEFAULT_TUNING.sessionTimeoutMs),
+  pruneCron: cronOption.default('17 * * * *'),
+  http: z.strictObject({ port: portOption, host: z.string().min(1).default('127.0.0.1') }).optional(),
+  logger: z.object({ info: callback, warn: callback, error: callback }).optional(),
+  registry: z.object({ registerMetric: callback }, 'must be a prom-client registry').optional(),
+})

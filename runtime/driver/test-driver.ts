@@ -1,0 +1,216 @@
+import { z } from 'zod'
+import { type Bytes, toBuffer } from '../../core/bytes.ts'
+import { ConfigError } from '../../core/errors.ts'
+import { type Headers, NO_HEADERS } from '../../core/headers.ts'
+import { checkOptions } from '../../core/options.ts'
+import { partitionOf } from '../../core/partitioner.ts'
+import type { Topic } from '../../core/topic.ts'
+import { type Duration, durationOption, toMs } from '../../core/units.ts'
+import type { StreamRecord } from '../../processors/processor.ts'
+import type { DeadLetter } from '../../state/backend.ts'
+import { isTopology, type Topology } from '../../topology/topology.ts'
+import { type Admin, createAdmin } from '../admin.ts'
+import { pollCommands } from '../instance/chores.ts'
+import type { Phase } from '../instance/observer.ts'
+import type { RawRecord } from '../record-batch.ts'
+import { totalsOf } from '../task/tally.ts'
+import { MemoryApp, writtenTopics } from './memory-app.ts'
+
+/** Each point of a checkpoint, and the phase that has just finished there. */
+const CRASH_POINTS = {
+  'before-mysql': 'encode',
+  'before-kafka': 'mysql',
+  'before-kafka-commit': 'produce',
+  'after-kafka': 'commit',
+} as const satisfies Record<string, Phase>
+
+export type CrashPoint = keyof typeof CRASH_POINTS
+
+export interface DriverOptions {
+  /** The clock's start. 2030-01-01T00:00:00Z by default. */
+  readonly now?: number | Date
+  /** Of every topic, or by topic name. 3 by default. */
+  readonly partitions?: number | Readonly<Record<string, number>>
+}
+
+export interface SendOptions {
+  readonly key?: string | null
+  /** The clock's time by default. */
+  readonly timestamp?: number
+  readonly headers?: Headers
+  /** By default where the topic's partitioner puts the key; records without one take turns. */
+  readonly partition?: number
+}
+
+export interface CrashOptions {
+  /** Crashes when a checkpoint next reaches this point, instead of now. */
+  readonly at?: CrashPoint
+  /** Lets this many checkpoints pass the point first. */
+  readonly skip?: number
+  /** Stays down until the clock has been advanced by this much. Otherwise it restarts at once. */
+  readonly downFor?: Duration
+}
+
+export interface OutputRecord<V> extends StreamRecord<V, string | null> {
+  readonly partition: number
+}
+
+/** Each call resolves once all that it caused has been processed and published. A stopped task makes it reject. */
+export interface TestDriver extends AsyncDisposable {
+  readonly now: number
+  send<V>(topic: Topic<V>, value: NoInfer<V>, options?: SendOptions): Promise<void>
+  /** Null is a tombstone. */
+  sendBytes<V>(topic: Topic<V>, value: Bytes | null, options?: SendOptions): Promise<void>
+  /** Stops at each deadline on the way. A deadline fires once more than its time has passed. */
+  advance(by: Duration): Promise<void>
+  /** Loses all that is in memory, then takes the tasks over as a new instance would. */
+  crash(options?: CrashOptions): Promise<void>
+  /** The values committed to the topic since the last `read` or `readRecords` of it. */
+  read<V>(topic: Topic<V>): V[]
+  readRecords<V>(topic: Topic<V>): OutputRecord<V>[]
+  /** All so far, oldest first. */
+  deadLetters(): Promise<DeadLetter[]>
+  /** The number of records dropped so far, by reason. */
+  dropped(): Record<string, number>
+  readonly admin: Admin
+}
+
+const DEFAULT_PARTITIONS = 3
+const count = z.int().min(1).max(1000)
+const driverOptions = z.strictObject({
+  topology: z.custom(isTopology, 'must come from topology()'),
+  now: z.union([z.int().min(0), z.date().transform(Number)]).default(Date.UTC(2030, 0)),
+  partitions: z.union([count, z.record(z.string(), count)]).default(DEFAULT_PARTITIONS),
+})
+const crashOptions = z.strictObject({
+  at: z.enum(Object.keys(CRASH_POINTS) as CrashPoint[]).optional(),
+  skip: z.int().min(0).default(0),
+  downFor: durationOption.default(0),
+})
+
+/** Runs the real tasks and checkpoints in memory, on a clock that only the test moves. */
+export async function testDriver(topology: Topology, options: DriverOptions = {}): Promise<TestDriver> {
+  const { now, partitions } = checkOptions('testDriver()', driverOptions, { ...options, topology })
+  const driver = new Driver(topology, now, (topic) =>
+    typeof partitions === 'number' ? partitions : (partitions[topic] ?? DEFAULT_PARTITIONS),
+  )
+  await driver.runTo(now)
+  return driver
+}
+
+class Driver implements TestDriver {
+  readonly admin = createAdmin(() => ({ ...this.#app.host, awaitCommands: () => this.#deliverCommands() }))
+  readonly #topology: Topology
+  readonly #app: MemoryApp
+  readonly #partitions: (topic: string) => number
+  readonly #outputs: Map<string, (RawRecord & { partition: number })[]>
+  #armed: z.output<typeof crashOptions> | undefined
+  #turn = 0
+
+  constructor(topology: Topology, now: number, partitions: (topic: string) => number) {
+    this.#topology = topology
+    this.#partitions = partitions
+    this.#outputs = new Map(writtenTopics(topology).map((topic) => [topic, []]))
+    this.#app = new MemoryApp(topology, {
+      now,
+      partitions,
+      seed: topology.name,
+      onRecord: (topic, partition, record) => this.#outputs.get(topic)?.push({ ...record, partition }),
+      onPhase: (phase) => this.#reach(phase),
+    })
+  }
+
+  get now(): number {
+    return Math.floor(this.#app.clock.now())
+  }
+
+  async send<V>(topic: Topic<V>, value: V, options?: SendOptions): Promise<void> {
+    return this.sendBytes(topic, topic.value.encode(value), options)
+  }
+
+  async sendBytes<V>(topic: Topic<V>, value: Bytes | null, options: SendOptions = {}): Promise<void> {
+    const { name, partitioner = 'java' } = topic
+    if (!this.#topology.stages.some(({ sources }) => sources.some((step) => !step.internal && step.name === name))) {
+      throw new ConfigError('NOT_IN_TOPOLOGY', `The topology does not read topic "${name}".`)
+    }
+    const { timestamp = this.now, headers = NO_HEADERS } = options
+    const key = options.key == null ? null : toBuffer(topic.key.encode(options.key))
+    const partitions = this.#partitions(name)
+    const partition = options.partition ?? (key ? partitionOf(partitioner, key, partitions) : this.#turn++ % partitions)
+    const shape = z.object({ partition: z.int().min(0).lt(partitions), timestamp: z.int() })
+    checkOptions('send()', shape, { partition, timestamp })
+    this.#app.append(name, partition, { key, value, timestamp, headers })
+    await this.runTo(this.now)
+  }
+
+  async advance(by: Duration): Promise<void> {
+    await this.runTo(this.now + toMs(by))
+  }
+
+  async crash(options: CrashOptions = {}): Promise<void> {
+    const checked = checkOptions('crash()', crashOptions, options)
+    if (checked.at) this.#armed = checked
+    else this.#crash(checked.downFor)
+    await this.runTo(this.now)
+  }
+
+  read<V>(topic: Topic<V>): V[] {
+    return this.readRecords(topic).map(({ value }) => value)
+  }
+
+  readRecords<V>(topic: Topic<V>): OutputRecord<V>[] {
+    const records = this.#outputs.get(topic.name)?.splice(0)
+    if (!records) throw new ConfigError('NOT_IN_TOPOLOGY', `The topology does not write topic "${topic.name}".`)
+    return records.map(({ key, value, timestamp, headers, partition }) => ({
+      key: key && topic.key.decode(key),
+      value: (value && topic.value.decode(value)) as V,
+      timestamp,
+      headers,
+      partition,
+    }))
+  }
+
+  async deadLetters(): Promise<DeadLetter[]> {
+    return this.#app.backend.readDeadLetters({}, 0, Number.MAX_SAFE_INTEGER)
+  }
+
+  dropped(): Record<string, number> {
+    return totalsOf(this.#app.tally.counts, 'dropped')
+  }
+
+  async [Symbol.asyncDispose](): Promise<void> {
+    this.#app.crash()
+  }
+
+  async runTo(time: number): Promise<void> {
+    if (!this.#app.host) await this.#app.start()
+    await this.#app.advanceTo(time)
+  }
+
+  #reach(phase: Phase): void {
+    const armed = this.#armed
+    if (!armed?.at || CRASH_POINTS[armed.at] !== phase || armed.skip-- > 0) return
+    this.#armed = undefined
+    this.#crash(armed.downFor)
+    throw new Error('Crashed on purpose.')
+  }
+
+  #crash(downForMs: number): void {
+    const app = this.#app
+    if (!app.instance) return
+    app.crash()
+    app.clock.at(app.clock.now() + downForMs, () => void app.start())
+  }
+
+  async #deliverCommands(): Promise<void> {
+    // A crash on the way leaves the command to the next instance.
+    for (
+      let { instance } = this.#app;
+      instance;
+      instance = instance === this.#app.instance ? undefined : this.#app.instance
+    ) {
+      await pollCommands(instance)
+      await this.runTo(this.now)
+    }
+  }
+}

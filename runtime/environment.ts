@@ -1,0 +1,126 @@
+import { readFileSync } from 'node:fs'
+import type { ConnectionOptions } from 'node:tls'
+import { z } from 'zod'
+import { ConfigError } from '../core/errors.ts'
+import { checkOptions } from '../core/options.ts'
+import type { Duration, Size } from '../core/units.ts'
+import { parseMysqlUrl, URL_RULE } from '../state/mysql/mysql-url.ts'
+import { type AppOptions, appOptions, portOption } from './app-options.ts'
+import { defaultLogger, LOG_LEVELS } from './default-logger.ts'
+import { type KafkaSasl, parseAddress } from './kafka/kafka-options.ts'
+
+const DEFAULT_HTTP_PORT = '9464'
+const BROKERS_RULE =
+  'must be host:port with no scheme, or several joined by commas, such as "kafka-1:9092,kafka-2:9092"'
+
+const text = z.string().optional()
+const flag = z.stringbool('must be true or false').optional()
+const file = z
+  .string()
+  .transform((path, context) => {
+    try {
+      return readFileSync(path, 'utf8')
+    } catch (error) {
+      context.addIssue(`must be a file that can be read (${Object(error).code})`)
+      return z.NEVER
+    }
+  })
+  .optional()
+
+const variables = z.object({
+  KAFKA_BROKERS: z.string(BROKERS_RULE).refine((list) => splitList(list).every(parseAddress), BROKERS_RULE),
+  KAFKA_CLIENT_ID: text,
+  KAFKA_TLS: flag,
+  KAFKA_TLS_CA_FILE: file,
+  KAFKA_TLS_CERT_FILE: file,
+  KAFKA_TLS_KEY_FILE: file,
+  KAFKA_SASL_MECHANISM: z
+    .string()
+    .toUpperCase()
+    .pipe(z.enum(['PLAIN', 'SCRAM-SHA-256', 'SCRAM-SHA-512', 'OAUTHBEARER']))
+    .optional(),
+  KAFKA_SASL_TOKEN_FILE: file,
+  MYSQL_URL: z.string(URL_RULE).superRefine((url, context) => {
+    const parsed = parseMysqlUrl(url)
+    if (typeof parsed === 'string') context.addIssue(parsed)
+  }),
+  MYSQL_TLS: flag,
+  MYSQL_TLS_CA_FILE: file,
+  MYSQL_TLS_CERT_FILE: file,
+  MYSQL_TLS_KEY_FILE: file,
+  MILLRACE_MIGRATE: z.enum(['apply', 'verify']).optional(),
+  MILLRACE_NAMESPACE: appOptions.shape.namespace,
+  MILLRACE_START: appOptions.shape.start,
+  MILLRACE_MEMORY: appOptions.shape.memory,
+  MILLRACE_CHECKPOINT_DELAY: appOptions.shape.checkpointDelay,
+  MILLRACE_SESSION_TIMEOUT: appOptions.shape.sessionTimeout,
+  MILLRACE_PRUNE_CRON: appOptions.shape.pruneCron,
+  MILLRACE_HTTP_PORT: z
+    .string()
+    .refine((port) => portOption.safeParse(Number(port)).success, 'must be a port from 0 to 65535')
+    .default(DEFAULT_HTTP_PORT),
+  MILLRACE_LOG_LEVEL: z.enum(LOG_LEVELS).optional(),
+})
+
+type Variables = z.output<typeof variables>
+type Environment = Readonly<Record<string, string | undefined>>
+
+function splitList(list: string): string[] {
+  return list.split(/[\s,]+/).filter((item, at) => item !== '' || at === 0)
+}
+
+/** The options that `millrace run` takes from its variables. One that is empty counts as unset. */
+export function optionsFromEnv(environment: Environment = process.env): AppOptions {
+  const env: Environment = Object.fromEntries(
+    Object.entries(environment).map(([name, value]) => [name, value?.trim() || undefined]),
+  )
+  const checked = checkOptions('Bad setting', variables, env)
+  return {
+    kafka: {
+      brokers: splitList(checked.KAFKA_BROKERS),
+      clientId: checked.KAFKA_CLIENT_ID,
+      tls: tlsOf('KAFKA', checked),
+      sasl: saslOf(checked, environment),
+    },
+    mysql: { url: checked.MYSQL_URL, tls: tlsOf('MYSQL', checked), migrate: checked.MILLRACE_MIGRATE },
+    namespace: env.MILLRACE_NAMESPACE,
+    start: env.MILLRACE_START,
+    acceptChange: env.MILLRACE_ACCEPT_CHANGE,
+    memory: env.MILLRACE_MEMORY as Size,
+    checkpointDelay: env.MILLRACE_CHECKPOINT_DELAY as Duration,
+    sessionTimeout: env.MILLRACE_SESSION_TIMEOUT as Duration,
+    pruneCron: env.MILLRACE_PRUNE_CRON,
+    http: { port: Number(checked.MILLRACE_HTTP_PORT), host: env.MILLRACE_HTTP_HOST },
+    logger: defaultLogger(checked.MILLRACE_LOG_LEVEL),
+  }
+}
+
+function refuse(message: string): never {
+  throw new ConfigError('BAD_OPTION', `Bad setting: ${message}.`)
+}
+
+/** Naming a certificate file turns TLS on. */
+function tlsOf(server: 'KAFKA' | 'MYSQL', checked: Variables): boolean | ConnectionOptions | undefined {
+  const on = checked[`${server}_TLS`]
+  const [ca, cert, key] = (['CA', 'CERT', 'KEY'] as const).map((part) => checked[`${server}_TLS_${part}_FILE`])
+  if ((cert === undefined) !== (key === undefined))
+    refuse(`${server}_TLS_CERT_FILE and ${server}_TLS_KEY_FILE go together`)
+  if (ca === undefined && cert === undefined) return on
+  if (on === false) refuse(`${server}_TLS is false, but a certificate file is named`)
+  return { ca, cert, key }
+}
+
+/** Credentials are taken untrimmed. */
+function saslOf({ KAFKA_SASL_MECHANISM: mechanism }: Variables, env: Environment): KafkaSasl | undefined {
+  const { KAFKA_SASL_USERNAME: username, KAFKA_SASL_PASSWORD: password, KAFKA_SASL_TOKEN_FILE: tokenFile } = env
+  if (!mechanism) {
+    if (username || password || tokenFile) refuse('KAFKA_SASL_MECHANISM is missing, but credentials are given')
+    return undefined
+  }
+  if (mechanism === 'OAUTHBEARER') {
+    if (!tokenFile) refuse('KAFKA_SASL_TOKEN_FILE is missing, and OAUTHBEARER needs it')
+    return { mechanism, token: () => readFileSync(tokenFile.trim(), 'utf8').trim() }
+  }
+  if (!username || !password) refuse(`${mechanism} needs KAFKA_SASL_USERNAME and KAFKA_SASL_PASSWORD`)
+  return { mechanism, username, password }
+}

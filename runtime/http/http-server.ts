@@ -1,0 +1,56 @@
+import { once } from 'node:events'
+import { createServer, type IncomingMessage } from 'node:http'
+import type { AddressInfo } from 'node:net'
+import { ConfigError, messageOf } from '../../core/errors.ts'
+
+export interface Health {
+  /** Stays true while Kafka or MySQL is down, since a restart would not help. */
+  readonly live: boolean
+  readonly ready: boolean
+  readonly problems: readonly string[]
+}
+
+export interface Served {
+  health(): Health
+  metrics(): Promise<string>
+  readonly metricsType: string
+}
+
+export interface HttpServer {
+  readonly port: number
+  close(): void
+}
+
+type Reply = readonly [status: number, type: string, body: string]
+
+const TEXT = 'text/plain; charset=utf-8'
+
+async function reply(served: Served, { method, url = '' }: IncomingMessage): Promise<Reply> {
+  if (method !== 'GET' && method !== 'HEAD') return [405, TEXT, 'Only GET and HEAD are served.\n']
+  const [path] = url.split('?')
+  if (path === '/metrics') return [200, served.metricsType, await served.metrics()]
+  if (path !== '/healthz' && path !== '/readyz') return [404, TEXT, 'Try /metrics, /healthz or /readyz.\n']
+  const { live, ready, problems } = served.health()
+  // A problem's cause may quote a record, so the probes name only what is failing. The log has the rest.
+  const failing = problems.map((problem) => problem.split(': ')[0])
+  const body = `${JSON.stringify({ live, ready, failing })}\n`
+  return [(path === '/healthz' ? live : ready) ? 200 : 503, 'application/json', body]
+}
+
+export async function serve(served: Served, { host, port }: { host: string; port: number }): Promise<HttpServer> {
+  const server = createServer(async (request, response) => {
+    const [status, type, body] = await reply(served, request).catch((error): Reply => [500, TEXT, messageOf(error)])
+    response
+      .writeHead(status, { 'content-type': type, 'x-content-type-options': 'nosniff', allow: 'GET, HEAD' })
+      .end(body)
+  })
+  try {
+    await once(server.listen(port, host), 'listening')
+  } catch (error) {
+    throw new ConfigError(
+      'HTTP_UNAVAILABLE',
+      `Cannot listen on ${host}:${port} (${messageOf(error)}). Choose another with MILLRACE_HTTP_PORT (the "http" option).`,
+    )
+  }
+  return { port: (server.address() as AddressInfo).port, close: () => server.close().closeAllConnections() }
+}

@@ -1,0 +1,29 @@
+import type { Task } from '../task/task.ts'
+
+/** How an instance's memory is shared out. The rest is left for the slices in progress and for garbage. */
+export class Budget {
+  /** A checkpoint starts at this much unsaved work. */
+  readonly checkpointBytes: number
+  /** Processing pauses at this much, until the checkpoint in flight ends. */
+  readonly unsavedBytes: number
+  readonly #cacheBytes: number
+  readonly #fetchedBytes: number
+
+  constructor(memoryBytes: number) {
+    this.checkpointBytes = memoryBytes / 12
+    this.unsavedBytes = memoryBytes / 8
+    this.#cacheBytes = memoryBytes / 2
+    this.#fetchedBytes = memoryBytes / 16
+  }
+
+  feedBytes(tasks: number): number {
+    return this.#fetchedBytes / Math.max(1, tasks)
+  }
+
+  /** A task may use what the others leave free, and can always count on an equal share. */
+  cacheBytes(tasks: readonly Task[]): (task: Task) => number {
+    const holders = tasks.filter(({ cachedBytes }) => cachedBytes > 0)
+    const free = this.#cacheBytes - holders.reduce((sum, { cachedBytes }) => sum + cachedBytes, 0)
+    return ({ cachedBytes }) => Math.max(this.#cacheBytes / Math.max(1, holders.length), cachedBytes + free)
+  }
+}

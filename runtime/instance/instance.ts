@@ -1,0 +1,193 @@
+import { within } from '../../core/clock.ts'
+import type { Partitioner } from '../../core/partitioner.ts'
+import type { StagePlan } from '../plan.ts'
+import { refreshPlan } from '../setup/refresh-plan.ts'
+import { pinSetting } from '../setup/settings.ts'
+import { layoutProblem, partitionerSetting } from '../setup/stage-layout.ts'
+import type { TaskHost } from '../task/task.ts'
+import type { Member, Membership, TopicPartition } from '../transport.ts'
+import { assign } from './assigner.ts'
+import { Budget } from './budget.ts'
+import { Coordinator } from './coordinator.ts'
+import type { Host } from './host.ts'
+import { CHECKPOINTING, Problems } from './problems.ts'
+import { Publishing } from './publishing.ts'
+import { type Seat, taskName } from './seat.ts'
+import { Seats } from './seats.ts'
+import { Waker } from './waker.ts'
+import { Worker } from './worker.ts'
+
+interface Assignment {
+  readonly membership: Membership
+  readonly partitions: readonly TopicPartition[]
+}
+
+/** One member of the group. A single loop alternates the coordinator and the worker, so a cut never meets a step. */
+export class Instance {
+  readonly host: Host
+  readonly seats: Seats
+  readonly problems: Problems
+  /** It has been given tasks, or told that there are none for it, at least once. */
+  joined = false
+  /** Resolves after `kill`. It rejects only on a defect. */
+  readonly running: Promise<void>
+  readonly #waker: Waker
+  readonly #member: Member
+  readonly #coordinator: Coordinator
+  readonly #worker: Worker
+  #assignment: Assignment | undefined
+  #draining: PromiseWithResolvers<void> | undefined
+  #stopping = false
+  #killed = false
+
+  constructor(host: Host) {
+    const { plan, transport, tuning } = host
+    this.host = host
+    this.seats = new Seats(plan)
+    this.problems = new Problems(host)
+    this.#waker = new Waker(host.clock)
+    this.#member = transport.join({
+      group: plan.app,
+      topics: [...plan.stages.values()].flatMap(({ inputs }) => inputs.map(({ topic }) => topic.name)),
+      sessionTimeoutMs: tuning.sessionTimeoutMs,
+      beforeJoin: async () => {
+        await this.#drain(tuning.sessionTimeoutMs / 2)
+        return Buffer.from(JSON.stringify(this.seats.offers()))
+      },
+      assign: (members) => assign(new Map([...members].map(([id, data]) => [id, JSON.parse(String(data))]))),
+      joined: (membership, partitions) => {
+        this.#assignment = { membership, partitions }
+        this.wake()
+      },
+    })
+
+    const budget = new Budget(tuning.memoryBytes)
+    const taskHost: Host & TaskHost = {
+      ...host,
+      wake: () => this.wake(),
+      feedBytes: () => budget.feedBytes(this.seats.all.length),
+      learnPartitioner: (stagePlan, partitioner) => this.#learnPartitioner(stagePlan, partitioner),
+      checkInputs: (stagePlan) => this.#checkInputs(stagePlan),
+    }
+    const parts = { host: taskHost, budget, problems: this.problems, halt: this.#halt.bind(this) }
+    this.#coordinator = new Coordinator({
+      ...parts,
+      seats: this.seats,
+      member: this.#member,
+      publishing: new Publishing(host),
+    })
+    this.#worker = new Worker(parts)
+    this.running = this.#loop()
+  }
+
+  wake(): void {
+    this.#waker.wake()
+  }
+
+  /** Asks Kafka for the topics as they are now, and acts on new partitions. */
+  async refresh(): Promise<void> {
+    if (await refreshPlan(this.host.transport, this.host.plan)) this.#member.rejoin()
+    for (const seat of this.seats.working) {
+      const problem = layoutProblem(seat.stagePlan)
+      if (problem) this.#halt(seat, problem)
+    }
+    this.wake()
+  }
+
+  /** Checkpoints, gives the tasks up and leaves the group. Returns false if that took too long; nothing is lost then. */
+  async stop(timeoutMs: number): Promise<boolean> {
+    const { clock } = this.host
+    const deadline = clock.now() + timeoutMs
+    this.#stopping = true
+    const drained = await this.#drain(timeoutMs)
+    this.kill()
+    return (await within(clock, deadline - clock.now(), this.leave())) && drained
+  }
+
+  /** Stops at once, as a crash would. Calls in flight go on until the transport and the backend are closed. */
+  kill(): void {
+    this.#killed = true
+    this.wake()
+  }
+
+  leave(): Promise<void> {
+    return this.#member.leave().catch((error) => this.problems.failed('leaving the group', error))
+  }
+
+  async #loop(): Promise<void> {
+    const { clock } = this.host
+    try {
+      while (!this.#killed) {
+        const next = this.#advance(clock.now())
+        if (typeof next === 'number') await this.#waker.sleepUntil(next)
+        else {
+          await next
+          await clock.breathe()
+        }
+      }
+    } finally {
+      this.#waker.cancelAlarm()
+      this.seats.membership = undefined
+      for (const seat of this.seats.all) seat.discard()
+    }
+  }
+
+  /** Returns the steps that it started, or when to look again. */
+  #advance(now: number): Promise<unknown> | number {
+    if (this.#assignment && !this.#coordinator.busy && !this.#stopping) this.#accept(this.#assignment)
+    const { working } = this.seats
+    if (this.#draining) {
+      if (this.#coordinator.drain(working)) this.#draining.resolve()
+      return Infinity
+    }
+    const tickAt = this.#coordinator.tick(now, working)
+    const round = this.#worker.round(now, this.seats.working)
+    return typeof round === 'number' ? Math.min(tickAt, round) : round
+  }
+
+  #accept({ membership, partitions }: Assignment): void {
+    const { logger, observer } = this.host
+    this.#assignment = undefined
+    for (const seat of this.seats.assign(membership, partitions)) this.problems.forget(seat.activity)
+    this.problems.forget(CHECKPOINTING)
+    this.joined = true
+    observer.rebalanced()
+    logger.info(
+      { generation: membership.generation, tasks: this.seats.all.map(({ id }) => taskName(id)) },
+      'Tasks assigned',
+    )
+  }
+
+  async #drain(timeoutMs: number): Promise<boolean> {
+    this.#assignment = undefined
+    this.#draining ??= Promise.withResolvers()
+    const draining = this.#draining
+    this.wake()
+    const drained = await within(
+      this.host.clock,
+      timeoutMs,
+      Promise.race([draining.promise, this.running.catch(() => {})]),
+    )
+    if (this.#draining === draining) {
+      this.#draining = undefined
+      this.seats.membership = undefined
+    }
+    draining.resolve()
+    return drained
+  }
+
+  #halt(seat: Seat, error: Error): void {
+    seat.halt(error, this.host.clock.now())
+    this.problems.failed(seat.activity, error)
+  }
+
+  async #learnPartitioner({ stage, placement }: StagePlan, partitioner: Partitioner): Promise<void> {
+    placement.partitioner = await pinSetting(this.host.backend, partitionerSetting(stage.name), partitioner)
+  }
+
+  async #checkInputs(stagePlan: StagePlan): Promise<void> {
+    await this.refresh()
+    const problem = layoutProblem(stagePlan)
+    if (problem) throw problem
+  }
+}

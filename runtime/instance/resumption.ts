@@ -1,0 +1,86 @@
+import { StopError } from '../../core/errors.ts'
+import type { ClaimedTask, OutboxBatch } from '../../state/backend.ts'
+import { type Input, inputsOf } from '../plan.ts'
+import { layoutProblem } from '../setup/stage-layout.ts'
+import { type InputPosition, type Progress, parseProgress } from '../task/progress.ts'
+import type { GroupOffset } from '../transport.ts'
+import type { Host } from './host.ts'
+import { judge } from './marker.ts'
+import { type Seat, taskName } from './seat.ts'
+import type { Stop } from './stops.ts'
+
+const SKIP = '"millrace resolve skip" goes on from the first record that it now holds.'
+
+/** Where a claimed task goes on from. */
+export interface Resumption {
+  readonly progress: Progress
+  /** What is still to be published. */
+  readonly outbox: readonly OutboxBatch[]
+}
+
+export interface Evidence {
+  readonly row: ClaimedTask
+  /** The stable read, one for each input. */
+  readonly offsets: readonly (GroupOffset | undefined)[]
+  /** Set if the task has stopped at this checkpoint before. */
+  readonly choices: Stop['choices'] | undefined
+}
+
+/** Throws a `StopError` where going on could lose or repeat records, unless an operator has chosen a way out. */
+export async function resume(host: Host, seat: Seat, { row, offsets, choices }: Evidence): Promise<Resumption> {
+  const problem = layoutProblem(seat.stagePlan)
+  if (problem) throw problem
+  const verdict = judge(host.plan.storeId, row, offsets)
+  const choice = verdict instanceof StopError ? choices?.[verdict.code] : undefined
+  if (verdict instanceof StopError && !choice) throw verdict
+  if (verdict === 'unknown' && row.checkpoint > 0) {
+    host.logger.warn({ task: taskName(seat.id) }, "The group's offsets were reset or have expired; MySQL's stand")
+  }
+  const takesKafkas = choice === 'skip' && verdict instanceof StopError && verdict.code !== 'MARKER_LOST'
+
+  const stored = parseProgress(row.progress)
+  const inputs = { ...stored.inputs }
+  for (const [at, input] of inputsOf(seat.stagePlan, row.partition).entries()) {
+    const { topic, start } = input
+    const known = inputs[topic.name] ?? { topicId: start.topicId, offset: start.offsets[row.partition] ?? 0 }
+    const kafkas = takesKafkas && offsets[at] && { topicId: topic.info.id, offset: offsets[at].offset }
+    const doubted = seat.stop !== undefined || choices !== undefined || known.topicId !== topic.info.id
+    inputs[topic.name] = doubted ? await checked(host, input, row.partition, kafkas || known, choices) : known
+  }
+  const sends = (verdict === 'unpublished' || choice === 'resend') && !choices?.UNPUBLISHABLE
+  return { progress: { ...stored, inputs }, outbox: sends ? row.outbox : [] }
+}
+
+async function checked(
+  { transport }: Host,
+  { topic }: Input,
+  partition: number,
+  position: InputPosition,
+  choices: Evidence['choices'],
+): Promise<InputPosition> {
+  const target = [{ topic: topic.name, partition }]
+  const [first] = await transport.listOffsets(target, 'earliest')
+  const [end] = await transport.listOffsets(target, 'latest')
+  const { topicId, offset } = position
+  const where = `"${topic.name}" partition ${partition}`
+  let problem: StopError
+  if (topicId !== topic.info.id) {
+    problem = new StopError(
+      'TOPIC_RECREATED',
+      `Topic ${where} was deleted and created again, so the stored offset names none of its records. ${SKIP}`,
+    )
+  } else if (offset < first) {
+    problem = new StopError(
+      'OFFSET_OUT_OF_RANGE',
+      `Offsets ${offset} to ${first - 1} of ${where} were deleted before they were read. ${SKIP}`,
+    )
+  } else if (offset > end) {
+    problem = new StopError(
+      'OFFSET_OUT_OF_RANGE',
+      `Kafka has lost records that were read: ${where} ends at offset ${end}, and the app is at ${offset}. ` +
+        '"millrace resolve skip" goes on from its end.',
+    )
+  } else return position
+  if (!choices?.[problem.code]) throw problem
+  return { topicId: topic.info.id, offset: topicId === topic.info.id && offset > end ? end : first }
+}

@@ -1,0 +1,58 @@
+import type { Claim, TaskId } from '../../state/backend.ts'
+import type { StagePlan } from '../plan.ts'
+import type { Progress } from '../task/progress.ts'
+import type { Task } from '../task/task.ts'
+import type { Membership } from '../transport.ts'
+
+const FIRST_RETRY_MS = 1000
+const LONGEST_RETRY_MS = 10_000
+
+export function taskName({ stage, partition }: TaskId): string {
+  return `${stage}/${partition}`
+}
+
+/** A task that the group has assigned to this instance, and how far taking it over has got. */
+export class Seat {
+  readonly id: TaskId
+  readonly stagePlan: StagePlan
+  /** It outlives rebalances and Kafka failures, and is used again if nobody has checkpointed meanwhile. */
+  task: Task | undefined
+  claim: Claim | undefined
+  /** The generation under which the marker was read, while every checkpoint since is known to be published. */
+  verifiedIn: Membership | undefined
+  /** As of the last checkpoint. */
+  inputs: Progress['inputs'] = {}
+  /** When the outbox that MySQL still holds was published. */
+  publishedAt: number | undefined
+  /** Why the task cannot go on. It is tried again from time to time. */
+  stop: Error | undefined
+  retryAt = 0
+  #retryMs = FIRST_RETRY_MS
+
+  constructor(stagePlan: StagePlan, partition: number) {
+    this.id = { stage: stagePlan.stage.name, partition }
+    this.stagePlan = stagePlan
+  }
+
+  /** Its name among the instance's problems. */
+  get activity(): string {
+    return `task ${taskName(this.id)}`
+  }
+
+  /** Forgets all that is not in MySQL. */
+  discard(): void {
+    this.task?.close()
+    this.task = undefined
+    this.verifiedIn = undefined
+  }
+
+  halt(error: Error, now: number): void {
+    this.discard()
+    this.stop = error
+    this.retryAt = now + this.#retryMs
+    this.#retryMs = Math.min(2 * this.#retryMs, LONGEST_RETRY_MS)
+  }
+}
+
+/** A seat whose task may process and checkpoint. */
+export type WorkingSeat = Seat & { task: Task; claim: Claim }

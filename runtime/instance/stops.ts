@@ -1,0 +1,40 @@
+import { changeSetting, readSetting, type Settings } from '../setup/settings.ts'
+
+const STOPS = 'stops'
+
+export const CHOICES = ['resend', 'skip'] as const
+export type Choice = (typeof CHOICES)[number]
+
+/** The ways out of each stop that needs an operator's decision. */
+export const WAYS_OUT: Readonly<Record<string, readonly Choice[] | undefined>> = {
+  OTHER_STORE: CHOICES,
+  MYSQL_BEHIND: CHOICES,
+  MARKER_LOST: CHOICES,
+  UNPUBLISHABLE: ['skip'],
+  TOPIC_RECREATED: ['skip'],
+  OFFSET_OUT_OF_RANGE: ['skip'],
+}
+
+/** Why a takeover refused to go on, as MySQL keeps it for the operator. */
+export interface Stop {
+  readonly code: string
+  readonly message: string
+  /** The decisions made so far, by code. They hold only while the task is at `checkpoint`. */
+  readonly choices: Readonly<Record<string, Choice>>
+  readonly checkpoint: number
+}
+
+/** By task name. */
+export type Stops = Record<string, Stop | undefined>
+
+export async function readStops(settings: Settings): Promise<Stops> {
+  return (await readSetting<Stops>(settings, STOPS)) ?? {}
+}
+
+/** `change` edits the stops in place. */
+export function changeStops(settings: Settings, change: (stops: Stops) => void): Promise<void> {
+  return changeSetting<Stops>(settings, STOPS, (stops = {}) => {
+    change(stops)
+    return stops
+  })
+}

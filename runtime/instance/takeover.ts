@@ -1,0 +1,124 @@
+import { StopError } from '../../core/errors.ts'
+import type { ClaimedTask } from '../../state/backend.ts'
+import { inputsOf } from '../plan.ts'
+import { Task, type TaskHost } from '../task/task.ts'
+import type { GroupOffset, Member, Membership } from '../transport.ts'
+import type { Host } from './host.ts'
+import type { Problems } from './problems.ts'
+import type { Publication, Publishing } from './publishing.ts'
+import { resume } from './resumption.ts'
+import { type Seat, taskName } from './seat.ts'
+import { changeStops, readStops, type Stops } from './stops.ts'
+
+export interface TakeoverParts {
+  readonly host: Host & TaskHost
+  readonly member: Member
+  readonly publishing: Publishing
+  readonly problems: Problems
+  halt(seat: Seat, error: Error): void
+}
+
+/**
+ * The one recovery path, for start-up, rebalances and every failure: claim, fence, read the marker, publish, open.
+ * A task that must not go on is halted alone. After a rejection, the seats not yet working are taken over again.
+ */
+export async function takeOver(parts: TakeoverParts, seats: readonly Seat[], membership: Membership): Promise<void> {
+  const { host, member, publishing } = parts
+  const { backend, transport } = host
+  const { transactionalId } = publishing
+  await publishing.prepare()
+  // A deposed member would fail further on anyway, but only after disturbing the rightful owner.
+  await member.confirm(membership)
+  const token = host.newId()
+  const rows = await backend.claim(
+    seats.map(({ id }) => id),
+    { token, transactionalId },
+  )
+  const earlier = new Set(rows.flatMap((row) => row.transactionalId ?? []).filter((id) => id !== transactionalId))
+  await Promise.all([...earlier].map((id) => transport.publisher(id).init()))
+  const markers = await readMarkers(host, seats)
+  const stops = await readStops(backend)
+
+  const refusals = new Map<Seat, StopError>()
+  const unlessRefused = (seat: Seat, work: Promise<unknown>): Promise<unknown> =>
+    work.catch((error) => {
+      if (!(error instanceof StopError)) throw error
+      refusals.set(seat, error)
+      parts.halt(seat, error)
+    })
+
+  const publications: Publication[] = []
+  for (const [at, seat] of seats.entries()) {
+    const row = rows[at]
+    const stop = stops[taskName(seat.id)]
+    const choices = stop?.checkpoint === row.checkpoint ? stop.choices : undefined
+    if (seat.claim?.checkpoint !== row.checkpoint || seat.task?.feeds.length !== markers[at].length) seat.discard()
+    const claim = { ...seat.id, token, checkpoint: row.checkpoint }
+    seat.claim = claim
+    const resuming = resume(host, seat, { row, offsets: markers[at], choices })
+    await unlessRefused(
+      seat,
+      resuming.then((resumption) => publications.push({ seat, claim, ...resumption })),
+    )
+  }
+
+  // Outboxes go one by one, so that one that can never be published holds up no other task.
+  const markersOnly = publications.filter(({ outbox }) => outbox.length === 0)
+  if (markersOnly.length > 0) await publishing.publish(membership, markersOnly)
+  for (const publication of publications.filter(({ outbox }) => outbox.length > 0)) {
+    await unlessRefused(publication.seat, publishing.publish(membership, [publication]))
+  }
+  await recordStops(host, stops, seats, refusals)
+
+  const opened = await Promise.allSettled(
+    publications
+      .filter(({ seat }) => !refusals.has(seat))
+      .map((publication) => open(parts, publication, rows[seats.indexOf(publication.seat)], stops, membership)),
+  )
+  for (const result of opened) if (result.status === 'rejected') throw result.reason
+}
+
+async function readMarkers({ transport, plan }: Host, seats: readonly Seat[]): Promise<(GroupOffset | undefined)[][]> {
+  const wanted = seats.map(({ stagePlan, id: { partition } }) =>
+    inputsOf(stagePlan, partition).map(({ topic }) => ({ topic: topic.name, partition })),
+  )
+  const offsets = await transport.groupOffsets(plan.app, wanted.flat())
+  return wanted.map(({ length }) => offsets.splice(0, length))
+}
+
+async function open(
+  { host, problems }: TakeoverParts,
+  { seat, progress }: Publication,
+  row: ClaimedTask,
+  stops: Stops,
+  membership: Membership,
+): Promise<void> {
+  seat.task ??= await Task.open(host, seat.stagePlan, seat.id.partition, progress)
+  // The next checkpoint stores what an operator chose, and so ends the choice's hold on the task.
+  if (stops[taskName(seat.id)]?.checkpoint === row.checkpoint) seat.task.dirty = true
+  seat.inputs = progress.inputs
+  seat.publishedAt = row.outbox.length > 0 ? host.clock.now() : undefined
+  seat.stop = undefined
+  if (!seat.task.paused) problems.passed(seat.activity)
+  seat.verifiedIn = membership
+}
+
+async function recordStops(
+  { backend }: Host,
+  known: Stops,
+  seats: readonly Seat[],
+  refusals: ReadonlyMap<Seat, StopError>,
+): Promise<void> {
+  if (refusals.size === 0 && !seats.some(({ id }) => known[taskName(id)])) return
+  await changeStops(backend, (stops) => {
+    for (const seat of seats) {
+      const name = taskName(seat.id)
+      const checkpoint = seat.claim?.checkpoint ?? 0
+      const stop = stops[name]?.checkpoint === checkpoint ? stops[name] : undefined
+      const error = refusals.get(seat)
+      stops[name] = error
+        ? { code: error.code, message: error.message, checkpoint, choices: stop?.choices ?? {} }
+        : stop
+    }
+  })
+}

@@ -1,0 +1,100 @@
+import { FencedError, UnavailableError } from '../../core/errors.ts'
+import type { StagePlan } from '../plan.ts'
+import type { Task, TaskHost } from '../task/task.ts'
+import type { Budget } from './budget.ts'
+import { setBarriers } from './catch-up.ts'
+import { unsavedBytes } from './coordinator.ts'
+import type { Host } from './host.ts'
+import { CHECKPOINTING, type Problems } from './problems.ts'
+import type { Seat, WorkingSeat } from './seat.ts'
+
+/** Tasks that step side by side, so that one's loads overlap another's processing. */
+const ROUND = 4
+const RETRY_MS = 250
+
+export interface WorkerParts {
+  readonly host: Host & TaskHost
+  readonly budget: Budget
+  readonly problems: Problems
+  halt(seat: Seat, error: Error): void
+}
+
+/** Gives the tasks their turns. */
+export class Worker {
+  readonly #parts: WorkerParts
+  /** When each stage may next look for barriers. Infinity while it is looking. */
+  readonly #probeAt = new Map<StagePlan, number>()
+  #turn = 0
+
+  constructor(parts: WorkerParts) {
+    this.#parts = parts
+  }
+
+  /** Steps the next few tasks that have work. If none has, returns when one will. */
+  round(now: number, working: readonly WorkingSeat[]): Promise<unknown> | number {
+    const { budget } = this.#parts
+    const probeAt = this.#probe(now, working)
+    if (unsavedBytes(working) >= budget.unsavedBytes) return probeAt
+    const chosen: WorkingSeat[] = []
+    for (let seen = 0; seen < working.length && chosen.length < ROUND; seen++) {
+      this.#turn = (this.#turn + 1) % working.length
+      if (working[this.#turn].task.hasWork(now)) chosen.push(working[this.#turn])
+    }
+    if (chosen.length === 0) {
+      return Math.min(probeAt, ...working.map(({ task }) => (task.paused ? Infinity : task.schedule.dueAt)))
+    }
+
+    const cacheBytes = budget.cacheBytes(working.map(({ task }) => task))
+    if (chosen.some(({ task }) => !task.crowded)) {
+      for (const { task } of working) if (!task.dirty && task.cachedBytes > cacheBytes(task)) task.crowded = true
+    }
+    return Promise.all(chosen.map((seat) => this.#step(seat, seat.task, cacheBytes(seat.task))))
+  }
+
+  async #step(seat: Seat, task: Task, cacheBytes: number): Promise<void> {
+    const { host, problems, halt } = this.#parts
+    try {
+      await task.step(cacheBytes)
+      if (task.paused) problems.failed(seat.activity, task.paused)
+    } catch (error) {
+      if (task.closed) return
+      if (!(error instanceof UnavailableError || error instanceof FencedError)) return halt(seat, error as Error)
+      // The takeover that follows clears the problem.
+      problems.failed(CHECKPOINTING, error)
+      seat.discard()
+      seat.retryAt = host.clock.now() + RETRY_MS
+    }
+  }
+
+  /** Starts a search for barriers in each stage that needs one. Returns when the next will be needed. */
+  #probe(now: number, working: readonly WorkingSeat[]): number {
+    let next = Infinity
+    for (const { stagePlan, task } of working) {
+      const at = Math.max(task.barrierAt, this.#probeAt.get(stagePlan) ?? 0)
+      if (at > now) next = Math.min(next, at)
+      else {
+        const tasks = working.filter((seat) => seat.stagePlan === stagePlan).map((seat) => seat.task)
+        void this.#findBarriers(
+          stagePlan,
+          tasks.filter(({ barrierAt }) => barrierAt < Infinity),
+        )
+      }
+    }
+    return next
+  }
+
+  async #findBarriers(stagePlan: StagePlan, tasks: readonly Task[]): Promise<void> {
+    const { host } = this.#parts
+    const { clock, tuning } = host
+    const began = clock.now()
+    this.#probeAt.set(stagePlan, Infinity)
+    try {
+      await setBarriers(host, stagePlan, tasks)
+      this.#probeAt.set(stagePlan, began + tuning.lingerMs)
+    } catch {
+      // The poll of Kafka reports the outage.
+      this.#probeAt.set(stagePlan, clock.now() + RETRY_MS)
+    }
+    host.wake()
+  }
+}

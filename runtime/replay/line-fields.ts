@@ -1,0 +1,38 @@
+import { RecordError } from '../../core/errors.ts'
+import { json } from '../../core/serde.ts'
+import { TIME_RULE, toTime } from '../../core/time.ts'
+
+const anyJson = json()
+
+/** A field of that very name, else a path through nested objects, such as `meta.at`. */
+function fieldOf(value: unknown, path: string): unknown {
+  const own = (from: unknown, name: string): unknown =>
+    Object.hasOwn(Object(from), name) ? Object(from)[name] : undefined
+  return own(value, path) ?? path.split('.').reduce(own, value)
+}
+
+export interface LineFields {
+  readonly key: string | null
+  /** An error stands for a time that cannot be read. */
+  readonly time: number | RecordError | undefined
+}
+
+export function fieldsOf(line: Buffer, names: { readonly time?: string; readonly key?: string }): LineFields {
+  if (names.time === undefined && names.key === undefined) return { key: null, time: undefined }
+  let value: unknown
+  try {
+    value = anyJson.decode(line)
+  } catch (error) {
+    return { key: null, time: names.time === undefined ? undefined : (error as RecordError) }
+  }
+  const key = names.key === undefined ? undefined : fieldOf(value, names.key)
+  return {
+    key: typeof key === 'string' || typeof key === 'number' ? String(key) : null,
+    time: names.time === undefined ? undefined : timeOf(fieldOf(value, names.time), names.time),
+  }
+}
+
+function timeOf(given: unknown, name: string): number | RecordError {
+  const problem = given === undefined ? 'is missing' : `must be ${TIME_RULE}, from 1970 to 2199`
+  return toTime(given) ?? new RecordError('NO_TIME', `${name}: ${problem}`)
+}

@@ -1,0 +1,150 @@
+import { toBuffer } from '../../core/bytes.ts'
+import { ConfigError } from '../../core/errors.ts'
+import { toId } from '../../core/key.ts'
+import type { DeadLetter } from '../../state/backend.ts'
+import type { KeyCheckStep, SourceStep } from '../../topology/step.ts'
+import type { Topology } from '../../topology/topology.ts'
+import { MemoryApp } from '../driver/memory-app.ts'
+import type { OutgoingRecord, RawRecord } from '../record-batch.ts'
+import { totalsOf } from '../task/tally.ts'
+import { fieldsOf } from './line-fields.ts'
+import { outputLine } from './output-line.ts'
+
+/** Carries a record's line number into its dead letter. */
+export const LINE_HEADER = 'line'
+const NO_TIME = -1
+/** Lines are processed, and memory is freed, at least this often. */
+const FLUSH_EVERY = 2000
+/** A punctuator that always sets its deadline again would keep the clock running for ever. */
+const MAX_RUN_ON_STOPS = 100_000
+const SHOWN_DEAD_LETTERS = 3
+
+export interface ReplayOptions {
+  /** The field that moves the clock. Without it, every line arrives at the same instant. */
+  readonly time?: string
+  /** The field that holds the record's key. */
+  readonly key?: string
+  /** Needed if the topology reads more than one. */
+  readonly topic?: string
+}
+
+export interface Line {
+  readonly number: number
+  readonly bytes: Buffer
+}
+
+export interface ReplaySummary {
+  readonly read: number
+  readonly written: Record<string, number>
+  readonly dropped: Record<string, number>
+  readonly deadLettered: Record<string, number>
+  readonly firstDeadLetters: readonly DeadLetter[]
+  /** Deadlines were still being set when the clock was stopped. */
+  readonly unfinished: boolean
+}
+
+/** Runs lines through a topology on a virtual clock, and yields its output as JSON lines. */
+export class Replay {
+  readonly #topology: Topology
+  readonly #options: ReplayOptions
+  readonly #source: SourceStep
+  #app: MemoryApp | undefined
+  /** Lines before the first readable time wait for the clock to be set. */
+  #early: OutgoingRecord[] = []
+  #output: string[] = []
+  #read = 0
+
+  constructor(topology: Topology, options: ReplayOptions) {
+    this.#topology = topology
+    this.#options = options
+    this.#source = sourceOf(topology, options.topic)
+  }
+
+  async *run(lines: AsyncIterable<Line>): AsyncGenerator<string> {
+    try {
+      for await (const line of lines) {
+        await this.#take(line)
+        if (++this.#read % FLUSH_EVERY !== 0) continue
+        await this.#app?.advanceTo(this.#app.clock.now())
+        await this.#app?.trim()
+        yield this.#flush()
+      }
+      const app = this.#app ?? (await this.#start(0))
+      await app.advanceTo(app.clock.now())
+      for (let stops = 0; app.firstDeadline < Infinity && stops < MAX_RUN_ON_STOPS + 2 * this.#read; stops++) {
+        await app.advanceTo(Math.max(app.firstDeadline, Math.floor(app.clock.now())) + 1)
+        if (this.#output.length >= FLUSH_EVERY) yield this.#flush()
+      }
+    } finally {
+      yield this.#flush()
+    }
+  }
+
+  async summary(): Promise<ReplaySummary> {
+    const { tally, backend, firstDeadline, host } = this.#app as MemoryApp
+    const internal = [...host.plan.stages.values()].flatMap(({ inputs }) => inputs.filter(({ step }) => step.internal))
+    const written = totalsOf(tally.counts, 'written')
+    for (const { topic } of internal) delete written[topic.name]
+    return {
+      read: this.#read,
+      written,
+      dropped: totalsOf(tally.counts, 'dropped'),
+      deadLettered: totalsOf(tally.counts, 'dead-lettered'),
+      firstDeadLetters: await backend.readDeadLetters({}, 0, SHOWN_DEAD_LETTERS),
+      unfinished: firstDeadline < Infinity,
+    }
+  }
+
+  async #take({ number, bytes: value }: Line): Promise<void> {
+    const { key, time = this.#app?.clock.now() ?? Date.now() } = fieldsOf(value, this.#options)
+    const timestamp = typeof time === 'number' ? Math.floor(time) : NO_TIME
+    const record = { key: this.#keyOf(key, value), value, timestamp, headers: [[LINE_HEADER, String(number)] as const] }
+    if (!this.#app && timestamp === NO_TIME) return void this.#early.push(record)
+    const app = this.#app ?? (await this.#start(timestamp))
+    if (timestamp > app.clock.now()) await app.advanceTo(timestamp)
+    app.append(this.#source.name, 0, record)
+  }
+
+  /** Where `groupByKey` says which key a value must have, the line gets that key. */
+  #keyOf(given: string | null, value: Buffer): Buffer | null {
+    const { topic, next } = this.#source
+    const keyOf = next.map(({ step }) => step).find((step): step is KeyCheckStep => step.role === 'key-check')?.keyOf
+    try {
+      const key = this.#options.key === undefined && keyOf ? toId(keyOf(topic.value.decode(value), null)) : given
+      return key === null ? null : toBuffer(topic.key.encode(key))
+    } catch {
+      // The task meets the same fault, and dead-letters the line.
+      return null
+    }
+  }
+
+  async #start(now: number): Promise<MemoryApp> {
+    const { stages, name: seed } = this.#topology
+    const sinks = new Map(stages.flatMap(({ sinks }) => sinks).map(({ topic }) => [topic.name, topic]))
+    const app = new MemoryApp(this.#topology, {
+      now,
+      seed,
+      partitions: () => 1,
+      onRecord: (topic, _, record) => this.#output.push(`${outputLine(topic, sinks.get(topic), record)}\n`),
+      screen: ({ timestamp, value }: RawRecord) => {
+        if (timestamp === NO_TIME) throw fieldsOf(value as Buffer, this.#options).time
+      },
+    })
+    this.#app = app
+    await app.start()
+    for (const record of this.#early.splice(0)) app.append(this.#source.name, 0, record)
+    return app
+  }
+
+  #flush(): string {
+    return this.#output.splice(0).join('')
+  }
+}
+
+function sourceOf({ stages }: Topology, name: string | undefined): SourceStep {
+  const sources = stages.flatMap((stage) => stage.sources).filter(({ internal }) => !internal)
+  const matching = sources.filter((source) => name === undefined || source.name === name)
+  if (matching.length === 1) return matching[0]
+  const names = sources.map((source) => source.name).join(', ')
+  throw new ConfigError('BAD_OPTION', `Say with --topic which topic the file stands for. The topology reads: ${names}.`)
+}

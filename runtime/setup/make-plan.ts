@@ -1,0 +1,140 @@
+import { randomBytes } from 'node:crypto'
+import { ConfigError } from '../../core/errors.ts'
+import { MAX_VALUE_BYTES } from '../../core/limits.ts'
+import { bytes } from '../../core/serde.ts'
+import { topic as defineTopic, type Topic } from '../../core/topic.ts'
+import { MIB } from '../../core/units.ts'
+import type { Backend, Catalog } from '../../state/backend.ts'
+import { IdHasher, SECRET_BYTES } from '../../state/ledger/id-hasher.ts'
+import type { Stage } from '../../topology/stage.ts'
+import type { Topology } from '../../topology/topology.ts'
+import type { Destination, Input, LiveTopic, Plan, StagePlan } from '../plan.ts'
+import type { Transport } from '../transport.ts'
+import { admit, MANIFESTS, type Manifest, manifestOf } from './manifest.ts'
+import { changeSetting, pinSetting, readSetting } from './settings.ts'
+import { placementOf } from './stage-layout.ts'
+import { type StartHost, startOf } from './start-position.ts'
+
+/** Room for the largest value, with its key and headers. */
+const INTERNAL_BATCH_BYTES = MAX_VALUE_BYTES + MIB
+
+export interface PlanHost extends StartHost {
+  readonly backend: Backend
+  readonly acceptChange: string | undefined
+}
+
+export function appName({ name }: Topology, namespace: string | undefined): string {
+  return namespace ? `${namespace}.${name}` : name
+}
+
+/** The topics that users must create. */
+export function userTopics({ stages, deadLetterTopic }: Topology): string[] {
+  const used = stages.flatMap(({ sources, sinks }) => [...sources, ...sinks]).filter(({ internal }) => !internal)
+  return [...new Set([...used.map(({ topic }) => topic.name), ...(deadLetterTopic ? [deadLetterTopic] : [])])]
+}
+
+/** Checks the topology against Kafka and MySQL, and sets up what it needs. Safe when several instances do so at once. */
+export async function makePlan(host: PlanHost, topology: Topology, app: string): Promise<Plan> {
+  const { backend, transport, acceptChange } = host
+  const topics = await findTopics(transport, userTopics(topology))
+  const live = (name: string): LiveTopic => topics.get(name) as LiveTopic
+  const { deadLetterTopic } = topology
+  const deadLetters = deadLetterTopic ? deadLettersTo(live(deadLetterTopic)) : undefined
+  const manifest = manifestOf(topology)
+  admit(await readSetting(backend, MANIFESTS), manifest, acceptChange)
+
+  const stages = new Map<string, StagePlan>()
+  const destinations = new Map<Topic<unknown>, Destination>()
+  for (const stage of topology.stages) {
+    const stagePlan = await planStage(host, app, stage, topics, [...stages.values()])
+    stages.set(stage.name, stagePlan)
+    for (const { step, topic } of stagePlan.inputs.filter(({ step }) => step.internal)) {
+      destinations.set(step.topic, { topic, compression: step.topic.compression, placement: stagePlan.placement })
+    }
+    for (const { topic, internal } of stage.sinks)
+      if (!internal) destinations.set(topic, writeTo(topic, live(topic.name)))
+  }
+
+  // Recorded last, so that a start that fails leaves no topology to differ from.
+  await changeSetting<Manifest[]>(backend, MANIFESTS, (history) => admit(history, manifest, acceptChange))
+  await backend.register(catalogOf(topology))
+  const random = (size: number): string => randomBytes(size).toString('hex')
+  const { storeId, secret } = await pinSetting(backend, 'identity', {
+    storeId: random(8),
+    secret: random(SECRET_BYTES),
+  })
+  return { app, storeId, hasher: new IdHasher(Buffer.from(secret, 'hex')), stages, topics, destinations, deadLetters }
+}
+
+async function findTopics(transport: Transport, names: readonly string[]): Promise<Map<string, LiveTopic>> {
+  const found = await transport.describeTopics(names)
+  const missing = names.filter((name) => !found.has(name))
+  if (missing.length === 0) return new Map([...found].map(([name, info]) => [name, { name, info }]))
+  throw new ConfigError(
+    'TOPIC_MISSING',
+    `Kafka has no topic ${missing.map((name) => `"${name}"`).join(', ')}. Millrace creates only its internal topics: ` +
+      'create the others, or correct their names.',
+  )
+}
+
+/** Adds the stage's internal topics to `topics`. */
+async function planStage(
+  host: PlanHost,
+  app: string,
+  stage: Stage,
+  topics: Map<string, LiveTopic>,
+  earlier: readonly StagePlan[],
+): Promise<StagePlan> {
+  const inputs: Input[] = []
+  for (const step of stage.sources.filter(({ internal }) => !internal)) {
+    const topic = topics.get(step.topic.name) as LiveTopic
+    inputs.push({ step, topic, start: await startOf(host, step, topic) })
+  }
+  const own = inputs.map(({ topic }) => topic)
+  const writers = earlier.filter((other) =>
+    other.stage.sinks.some((sink) => stage.sources.some(({ topic }) => topic === sink.topic)),
+  )
+  const origins = [...own, ...writers.flatMap((writer) => writer.inputs.map(({ topic }) => topic))].map(
+    ({ info }) => info,
+  )
+  const placement = await placementOf(host.backend, stage, own, Math.max(...origins.map((info) => info.partitions)))
+
+  for (const step of stage.sources.filter(({ internal }) => internal)) {
+    const name = `${app}.${step.name}.repartition`
+    const replicas = Math.max(...origins.map((info) => info.replicas))
+    const shape = { partitions: placement.partitions, replicas, maxBatchBytes: INTERNAL_BATCH_BYTES }
+    if ((await host.transport.describeTopics([name])).size === 0) await host.transport.createInternalTopic(name, shape)
+    const topic = (await findTopics(host.transport, [name])).get(name) as LiveTopic
+    topics.set(name, topic)
+    inputs.push({ step, topic, start: await startOf(host, step, topic) })
+  }
+  return { stage, inputs, placement }
+}
+
+function writeTo({ key, partitioner, compression }: Topic<unknown>, topic: LiveTopic): Destination {
+  const placement = {
+    serde: key,
+    partitioner,
+    get partitions(): number {
+      return topic.info.partitions
+    },
+  }
+  return { topic, compression, placement }
+}
+
+function deadLettersTo(topic: LiveTopic): Destination {
+  if (!topic.info.compacted) return writeTo(defineTopic<unknown>(topic.name, { value: bytes() }), topic)
+  throw new ConfigError(
+    'DEAD_LETTERS_COMPACTED',
+    `Dead-letter topic "${topic.name}" is compacted, so it would lose records. Set its cleanup.policy to delete.`,
+  )
+}
+
+function catalogOf({ stages }: Topology): Catalog {
+  const stores = stages.flatMap((stage) => stage.stores)
+  return {
+    rows: stores.filter(({ kind }) => kind !== 'ledger').map(({ name }) => name),
+    deadlines: stages.flatMap(({ deadlines }) => deadlines),
+    ledgers: stores.filter(({ kind }) => kind === 'ledger').map(({ name, retentionMs }) => ({ name, retentionMs })),
+  }
+}

@@ -1,0 +1,77 @@
+import { z } from 'zod'
+import { ConfigError } from '../../core/errors.ts'
+import type { Logger } from '../../core/logger.ts'
+import { TIME_RULE, toTime } from '../../core/time.ts'
+import type { SourceStep } from '../../topology/step.ts'
+import { type Input, type LiveTopic, partitionsOf } from '../plan.ts'
+import type { Transport } from '../transport.ts'
+import { pinSetting, readSetting, type Settings } from './settings.ts'
+
+export type StartPosition = 'earliest' | 'latest' | `group:${string}` | Date | (string & {})
+
+export type Start = 'earliest' | 'latest' | number | { readonly group: string }
+
+function parseStart(given: unknown): Start | undefined {
+  if (given === 'earliest' || given === 'latest') return given
+  if (given instanceof Date) return given.getTime() >= 0 ? given.getTime() : undefined
+  if (typeof given !== 'string') return undefined
+  return /^group:./.test(given) ? { group: given.slice('group:'.length) } : toTime(given)
+}
+
+export const startOption = z
+  .custom<StartPosition>(
+    (given) => parseStart(given) !== undefined,
+    `must be earliest, latest, group:NAME, or ${TIME_RULE}`,
+  )
+  .transform((given) => parseStart(given) as Start)
+
+export interface StartHost {
+  readonly backend: Settings
+  readonly transport: Transport
+  readonly logger: Logger
+  readonly start: Start | undefined
+}
+
+/** Worked out at the app's first start on this topic, and stored. After that the `start` option has no effect. */
+export async function startOf(host: StartHost, step: SourceStep, topic: LiveTopic): Promise<Input['start']> {
+  const name = `start ${topic.name}`
+  const stored = await readSetting<Input['start']>(host.backend, name)
+  if (stored) return stored
+  const offsets = await resolve(host, step, topic)
+  if (offsets) return pinSetting(host.backend, name, { topicId: topic.info.id, offsets })
+
+  // Another instance may have started while the topic was still empty.
+  const raced = await readSetting<Input['start']>(host.backend, name)
+  if (raced) return raced
+  throw new ConfigError(
+    'START_REQUIRED',
+    `Topic "${topic.name}" already holds records, and this app has never read it. Say where to begin with ` +
+      'MILLRACE_START (the "start" option): earliest to process them all, latest to skip them, a time, or group:NAME ' +
+      'to take over from another consumer.',
+  )
+}
+
+async function resolve(host: StartHost, step: SourceStep, topic: LiveTopic): Promise<number[] | undefined> {
+  const { transport, logger } = host
+  const start = step.internal ? 'earliest' : host.start
+  const partitions = partitionsOf(topic.name, topic.info.partitions)
+  if (start !== undefined && typeof start !== 'object') return transport.listOffsets(partitions, start)
+  const earliest = await transport.listOffsets(partitions, 'earliest')
+  const latest = await transport.listOffsets(partitions, 'latest')
+  const filled = partitions.filter(({ partition }) => latest[partition] > earliest[partition])
+  if (!start) return step.requireStart && filled.length > 0 ? undefined : earliest
+
+  const committed = await transport.groupOffsets(start.group, partitions)
+  if (!committed.some(Boolean)) {
+    throw new ConfigError(
+      'NO_GROUP_OFFSETS',
+      `Cannot start from group "${start.group}": it has no offsets for topic "${topic.name}". Check its name.`,
+    )
+  }
+  const unread = filled.map(({ partition }) => partition).filter((partition) => !committed[partition])
+  if (unread.length > 0) {
+    const fields = { group: start.group, topic: topic.name, partitions: unread }
+    logger.warn(fields, 'The group never read these partitions, so they are read from their start')
+  }
+  return earliest.map((first, partition) => Math.max(first, committed[partition]?.offset ?? 0))
+}
