@@ -1,5 +1,5 @@
 import { beforeAll, describe, expect, type Mock, onTestFinished, test, vi } from 'vitest'
-import { FencedError, UnavailableError } from '../../core/errors.ts'
+import { FencedError, messageOf, UnavailableError } from '../../core/errors.ts'
 import { silentLogger } from '../../core/logger.ts'
 import { type KafkaNode, type KafkaService, startKafka } from '../../scripts/services/kafka.ts'
 import { canStartKafka, connectTo, until } from '../support/kafka-world.ts'
@@ -110,6 +110,20 @@ describe.skipIf(!canStartKafka)('one broker', () => {
     expect(warn.mock.calls.length).toBeLessThanOrEqual(4)
   })
 
+  test('a commit whose connection is lost is not sent again', async () => {
+    const transport = connectTo({ brokers: kafka.brokers })
+    const topic = uniqueName('lost')
+    await transport.createInternalTopic(topic, { partitions: 1, replicas: 1, maxBatchBytes: 100_000 })
+    const publisher = await readyPublisher(transport)
+    await publisher.send([{ topic, partition: 0, batch: batchOf('in doubt') }])
+    await kafka.nodes[0].kill('SIGSTOP')
+    const committing = publisher.commit().catch(messageOf)
+    await kafka.nodes[0].kill()
+    // A second attempt would have found no broker, and said "Cannot reach Kafka".
+    expect(await committing).toMatch(/^No answer from Kafka/)
+    await kafka.nodes[0].restart()
+  })
+
   test('while the broker is frozen every call settles, and an unanswered commit ends the epoch', async () => {
     const transport = connectTo({ brokers: kafka.brokers })
     const topic = uniqueName('frozen')
@@ -133,7 +147,6 @@ describe.skipIf(!canStartKafka)('one broker', () => {
     const unavailable = { status: 'rejected', reason: expect.any(UnavailableError) }
     expect(await Promise.allSettled(calls)).toEqual(calls.map(() => unavailable))
     expect(performance.now() - start).toBeLessThan(20_000)
-    await expect(calls[0]).rejects.toThrow(/^No answer from Kafka/)
     await expect(publisher.commit()).rejects.toMatchObject({ code: 'PUBLISHER_NOT_READY' })
   })
 })
