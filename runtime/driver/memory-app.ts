@@ -2,7 +2,7 @@ import { silentLogger } from '../../core/logger.ts'
 import { VirtualClock } from '../../core/virtual-clock.ts'
 import { MemoryBackend } from '../../state/memory/memory-backend.ts'
 import type { Topology } from '../../topology/topology.ts'
-import { DEFAULT_TUNING, type Host } from '../instance/host.ts'
+import { DEFAULT_TUNING, type Host, type Tuning } from '../instance/host.ts'
 import { Instance } from '../instance/instance.ts'
 import type { Observer, Phase } from '../instance/observer.ts'
 import { MemoryCluster } from '../memory/memory-cluster.ts'
@@ -21,6 +21,7 @@ export interface MemoryAppOptions {
   onRecord(topic: string, partition: number, record: RawRecord): void
   /** May throw, to fail the checkpoint at that point. */
   onPhase?(phase: Phase): void
+  readonly tuning?: Partial<Tuning>
   readonly screen?: Host['screen']
 }
 
@@ -69,7 +70,7 @@ export class MemoryApp {
       rebalanced: () => {},
       failed: () => {},
     }
-    const tuning = { ...DEFAULT_TUNING, lingerMs: TICK_MS / 8 }
+    const tuning = { ...DEFAULT_TUNING, clearMs: Infinity, probeMs: TICK_MS, ...this.#options.tuning }
     this.host = { ...shared, plan, clock, observer, tuning, screen, newId: this.#newId }
     this.instance = new Instance(this.host)
   }

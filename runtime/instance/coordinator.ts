@@ -1,4 +1,5 @@
 import { StopError } from '../../core/errors.ts'
+import { type StagePlan, upstreamOf } from '../plan.ts'
 import type { Membership } from '../transport.ts'
 import type { Budget } from './budget.ts'
 import { checkpoint } from './checkpoint.ts'
@@ -9,8 +10,6 @@ import { type TakeoverParts, takeOver } from './takeover.ts'
 
 const FIRST_BACKOFF_MS = 25
 const LONGEST_BACKOFF_MS = 1000
-/** In lingers. Under steady traffic the next checkpoint replaces an outbox sooner than this. */
-const CLEAR_AFTER = 5
 
 export interface CoordinatorParts extends TakeoverParts {
   readonly seats: Seats
@@ -21,12 +20,16 @@ export interface CoordinatorParts extends TakeoverParts {
 export class Coordinator {
   busy = false
   readonly #parts: CoordinatorParts
+  /** Stages whose offsets a later stage may be waiting for. */
+  readonly #upstream: ReadonlySet<StagePlan>
   #notBefore = 0
   #backoffMs = 0
   #lastCutAt = 0
 
   constructor(parts: CoordinatorParts) {
+    const { plan } = parts.host
     this.#parts = parts
+    this.#upstream = new Set([...plan.stages.values()].flatMap((stagePlan) => upstreamOf(plan, stagePlan)))
   }
 
   /** Call it between steps. Starts what is due, or returns when to ask again if nothing happens first. */
@@ -35,28 +38,30 @@ export class Coordinator {
     const { membership } = seats
     if (this.busy || !membership) return Infinity
 
-    const { vacant } = seats
-    const takeoverAt = Math.max(this.#notBefore, Math.min(...vacant.map(({ retryAt }) => retryAt)))
-    if (takeoverAt <= now) {
-      return this.#start(
-        takeOver(
-          this.#parts,
-          vacant.filter(({ retryAt }) => retryAt <= now),
-          membership,
-        ),
-      )
+    let takeoverAt = Infinity
+    if (working.length < seats.all.length) {
+      const { vacant } = seats
+      takeoverAt = Math.max(this.#notBefore, Math.min(...vacant.map(({ retryAt }) => retryAt)))
+      const due = vacant.filter(({ retryAt }) => retryAt <= now)
+      if (takeoverAt <= now) return this.#start(takeOver(this.#parts, due, membership))
     }
 
-    const published = working.filter(({ task, publishedAt }) => publishedAt !== undefined && !task.dirty)
-    const oldest = Math.min(...published.map(({ publishedAt = 0 }) => publishedAt))
-    const clearAt = Math.max(this.#notBefore, oldest + CLEAR_AFTER * host.tuning.lingerMs)
-    if (clearAt <= now) return this.#start(this.#clear(published))
-
-    const dirty = working.filter(({ task }) => task.dirty)
-    const checkpointAt = dirty.length > 0 ? this.#lastCutAt + host.tuning.checkpointMs : Infinity
-    const caughtUp = !working.some(({ task }) => !task.paused && (task.lagging || task.schedule.dueAt <= now))
-    if (dirty.length > 0 && (caughtUp || checkpointAt <= now || unsavedBytes(dirty) >= budget.checkpointBytes)) {
-      return this.#checkpoint(dirty, membership)
+    let publishedAt = Infinity
+    let checkpointAt = Infinity
+    let awaited = false
+    let caughtUp = true
+    for (const seat of working) {
+      const { task } = seat
+      if (task.dirty) {
+        checkpointAt = this.#lastCutAt + host.tuning.checkpointMs
+        awaited ||= host.tuning.eager || task.results.bytes > 0 || this.#upstream.has(seat.stagePlan)
+      } else publishedAt = Math.min(publishedAt, seat.publishedAt ?? Infinity)
+      caughtUp &&= task.paused !== undefined || !(task.lagging || task.schedule.dueAt <= now)
+    }
+    const clearAt = Math.max(this.#notBefore, publishedAt + host.tuning.clearMs)
+    if (clearAt <= now) return this.#start(this.#clear(working))
+    if ((awaited && caughtUp) || checkpointAt <= now || unsavedBytes(working) >= budget.checkpointBytes) {
+      return this.#checkpoint(working, membership)
     }
     return Math.min(takeoverAt, clearAt, checkpointAt)
   }
@@ -66,8 +71,7 @@ export class Coordinator {
     const { seats, host } = this.#parts
     if (this.busy) return false
     if (!seats.membership || working.length === 0) return true
-    const dirty = working.filter(({ task }) => task.dirty)
-    if (dirty.length > 0) this.#checkpoint(dirty, seats.membership)
+    if (working.some(({ task }) => task.dirty)) this.#checkpoint(working, seats.membership)
     else {
       for (const seat of working) seat.verifiedIn = undefined
       this.#start(host.backend.release(working.map(({ claim }) => claim)))
@@ -75,15 +79,17 @@ export class Coordinator {
     return false
   }
 
-  #checkpoint(seats: readonly WorkingSeat[], membership: Membership): number {
+  #checkpoint(working: readonly WorkingSeat[], membership: Membership): number {
     const { host, publishing } = this.#parts
     this.#lastCutAt = host.clock.now()
-    const stored = checkpoint(host, publishing, seats, membership)
+    const dirty = working.filter(({ task }) => task.dirty)
+    const stored = checkpoint(host, publishing, dirty, membership)
     // The takeover that follows finds which task's output is at fault.
     return this.#start(stored.catch((error) => (error instanceof StopError ? undefined : Promise.reject(error))))
   }
 
-  async #clear(seats: readonly WorkingSeat[]): Promise<void> {
+  async #clear(working: readonly WorkingSeat[]): Promise<void> {
+    const seats = working.filter(({ task, publishedAt }) => publishedAt !== undefined && !task.dirty)
     await this.#parts.host.backend.clearOutboxes(seats.map(({ claim }) => claim))
     for (const seat of seats) seat.publishedAt = undefined
   }

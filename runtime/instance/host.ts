@@ -25,13 +25,19 @@ export interface Tuning {
   /** The longest that finished work waits for its checkpoint under backlog. */
   readonly checkpointMs: number
   readonly sessionTimeoutMs: number
-  /** How long chores wait, in the hope that other work makes them needless or shares their cost. */
-  readonly lingerMs: number
+  /** How long a published outbox is left for the next checkpoint to replace, before it is cleared. */
+  readonly clearMs: number
+  /** The least time between two questions to Kafka about a stage's catch-up. */
+  readonly probeMs: number
+  /** Whether an instance that has caught up checkpoints at once even if nobody waits for the result. */
+  readonly eager: boolean
 }
 
 export const DEFAULT_TUNING: Tuning = {
   memoryBytes: 256 * 1024 * 1024,
   checkpointMs: 500,
   sessionTimeoutMs: 10_000,
-  lingerMs: 20,
+  clearMs: 100,
+  probeMs: 20,
+  eager: true,
 }

@@ -41,7 +41,7 @@ export class Worker {
       if (working[this.#turn].task.hasWork(now)) chosen.push(working[this.#turn])
     }
     if (chosen.length === 0) {
-      return Math.min(probeAt, ...working.map(({ task }) => (task.paused ? Infinity : task.schedule.dueAt)))
+      return working.reduce((next, { task }) => (task.paused ? next : Math.min(next, task.schedule.dueAt)), probeAt)
     }
 
     const cacheBytes = budget.cacheBytes(working.map(({ task }) => task))
@@ -90,7 +90,7 @@ export class Worker {
     this.#probeAt.set(stagePlan, Infinity)
     try {
       await setBarriers(host, stagePlan, tasks)
-      this.#probeAt.set(stagePlan, began + tuning.lingerMs)
+      this.#probeAt.set(stagePlan, began + tuning.probeMs)
     } catch {
       // The poll of Kafka reports the outage.
       this.#probeAt.set(stagePlan, clock.now() + RETRY_MS)

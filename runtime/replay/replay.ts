@@ -53,6 +53,7 @@ export class Replay {
   #early: OutgoingRecord[] = []
   #output: string[] = []
   #read = 0
+  #unfinished = false
 
   constructor(topology: Topology, options: ReplayOptions) {
     this.#topology = topology
@@ -75,13 +76,15 @@ export class Replay {
         await app.advanceTo(Math.max(app.firstDeadline, Math.floor(app.clock.now())) + 1)
         if (this.#output.length >= FLUSH_EVERY) yield this.#flush()
       }
+      this.#unfinished = app.firstDeadline < Infinity
+      await app.instance?.stop(1)
     } finally {
       yield this.#flush()
     }
   }
 
   async summary(): Promise<ReplaySummary> {
-    const { tally, backend, firstDeadline, host } = this.#app as MemoryApp
+    const { tally, backend, host } = this.#app as MemoryApp
     const internal = [...host.plan.stages.values()].flatMap(({ inputs }) => inputs.filter(({ step }) => step.internal))
     const written = totalsOf(tally.counts, 'written')
     for (const { topic } of internal) delete written[topic.name]
@@ -91,7 +94,7 @@ export class Replay {
       dropped: totalsOf(tally.counts, 'dropped'),
       deadLettered: totalsOf(tally.counts, 'dead-lettered'),
       firstDeadLetters: await backend.readDeadLetters({}, 0, SHOWN_DEAD_LETTERS),
-      unfinished: firstDeadline < Infinity,
+      unfinished: this.#unfinished,
     }
   }
 
@@ -125,6 +128,7 @@ export class Replay {
       now,
       seed,
       partitions: () => 1,
+      tuning: { eager: false, checkpointMs: Infinity },
       onRecord: (topic, _, record) => this.#output.push(`${outputLine(topic, sinks.get(topic), record)}\n`),
       screen: ({ timestamp, value }: RawRecord) => {
         if (timestamp === NO_TIME) throw fieldsOf(value as Buffer, this.#options).time
