@@ -1,9 +1,11 @@
 #!/usr/bin/env node
 import { inspect } from 'node:util'
-import { Command, Option } from 'commander'
+import { Argument, Command, Option } from 'commander'
+import { CHOICES } from '../runtime/instance/stops.ts'
 import { DESCRIBE_FORMATS } from '../topology/describe.ts'
 import { loadTopology } from './load-topology.ts'
 import { replayCommand } from './replay-command.ts'
+import { resolveCommand } from './resolve-command.ts'
 import { runCommand } from './run-command.ts'
 import { report } from './terminal.ts'
 
@@ -39,6 +41,16 @@ program
   .addOption(new Option('--format <format>').choices(DESCRIBE_FORMATS).default('text'))
   .addHelpText('after', '\nExample:\n  millrace describe topology.ts --format mermaid')
   .action(async (file, { format }) => void process.stdout.write((await loadTopology(file)).describe(format)))
+
+program
+  .command('resolve')
+  .description('list the tasks that wait for a decision, or make one')
+  .addArgument(new Argument('[choice]', 'the way out that the stop names').choices(CHOICES))
+  .option('--task <names...>', 'only these tasks, each as stage/partition')
+  .option('--app <name>', 'needed if the database holds several apps in this namespace')
+  .option('--dry-run', 'show what would be decided')
+  .addHelpText('after', '\nExample:\n  millrace resolve resend --task by-warehouse/3')
+  .action(resolveCommand)
 
 try {
   await program.parseAsync()

@@ -9,6 +9,8 @@ import type { TopicInfo, TopicPartition } from './transport.ts'
 export interface LiveTopic {
   readonly name: string
   info: TopicInfo
+  /** It has been deleted, and `info` is as it was. */
+  missing?: boolean
 }
 
 export interface Input {

@@ -119,6 +119,8 @@ export interface Transport {
   listOffsets(partitions: readonly TopicPartition[], at: 'earliest' | 'latest' | number): Promise<number[]>
   /** The stable read: waits out transactions that hold offsets of these partitions. */
   groupOffsets(group: string, partitions: readonly TopicPartition[]): Promise<(GroupOffset | undefined)[]>
+  /** What has been committed so far. It does not wait, so an open transaction may yet move the offsets on. */
+  peekGroupOffsets(group: string, partitions: readonly TopicPartition[]): Promise<(GroupOffset | undefined)[]>
   /** Deletes the records before each offset. */
   purge(offsets: readonly PartitionOffset[]): Promise<void>
   /** Takes a batch from `BatchWriter`, and never returns a larger one. */

@@ -17,7 +17,7 @@ export async function setBarriers(host: Host, stagePlan: StagePlan, tasks: reado
     const ends = await transport.listOffsets(partitions, 'latest')
     let waiting = partitions.map((partition, at) => ({ ...partition, end: ends[at] })).filter(({ end }) => end > 0)
     for (let pollMs = tuning.probeMs; waiting.length > 0; pollMs = Math.min(1.5 * pollMs, LONGEST_POLL_MS)) {
-      const committed = await transport.groupOffsets(plan.app, waiting)
+      const committed = await transport.peekGroupOffsets(plan.app, waiting)
       waiting = waiting.filter(({ end }, at) => (committed[at]?.offset ?? 0) < end)
       if (waiting.length > 0) await sleep(clock, pollMs)
       if (tasks.every(({ closed }) => closed)) return

@@ -1,5 +1,6 @@
 import { StopError } from '../../core/errors.ts'
 import type { ClaimedTask, OutboxBatch } from '../../state/backend.ts'
+import { outputMissing } from '../kafka/transport-errors.ts'
 import { type Input, inputsOf } from '../plan.ts'
 import { layoutProblem } from '../setup/stage-layout.ts'
 import { type InputPosition, type Progress, parseProgress } from '../task/progress.ts'
@@ -28,7 +29,7 @@ export interface Evidence {
 
 /** Throws a `StopError` where going on could lose or repeat records, unless an operator has chosen a way out. */
 export async function resume(host: Host, seat: Seat, { row, offsets, choices }: Evidence): Promise<Resumption> {
-  const problem = layoutProblem(seat.stagePlan)
+  const problem = missingInput(seat) ?? layoutProblem(seat.stagePlan)
   if (problem) throw problem
   const verdict = judge(host.plan.storeId, row, offsets)
   const choice = verdict instanceof StopError ? choices?.[verdict.code] : undefined
@@ -36,7 +37,8 @@ export async function resume(host: Host, seat: Seat, { row, offsets, choices }: 
   if (verdict === 'unknown' && row.checkpoint > 0) {
     host.logger.warn({ task: taskName(seat.id) }, "The group's offsets were reset or have expired; MySQL's stand")
   }
-  const takesKafkas = choice === 'skip' && verdict instanceof StopError && verdict.code !== 'MARKER_LOST'
+  // Whatever the verdict now, since a takeover that made this choice may have moved the marker and then crashed.
+  const takesKafkas = choices?.MYSQL_BEHIND === 'skip' || choices?.OTHER_STORE === 'skip'
 
   const stored = parseProgress(row.progress)
   const inputs = { ...stored.inputs }
@@ -48,7 +50,20 @@ export async function resume(host: Host, seat: Seat, { row, offsets, choices }: 
     inputs[topic.name] = doubted ? await checked(host, input, row.partition, kafkas || known, choices) : known
   }
   const sends = (verdict === 'unpublished' || choice === 'resend') && !choices?.UNPUBLISHABLE
-  return { progress: { ...stored, inputs }, outbox: sends ? row.outbox : [] }
+  const outbox = sends ? row.outbox : []
+  const stranded = outbox.find(({ topic }) => host.plan.topics.get(topic)?.missing)
+  if (stranded) throw outputMissing(stranded)
+  return { progress: { ...stored, inputs }, outbox }
+}
+
+function missingInput({ stagePlan }: Seat): StopError | undefined {
+  const input = stagePlan.inputs.find(({ topic }) => topic.missing)
+  if (!input) return undefined
+  const wayOut = input.step.internal ? 'Restart an instance, which creates it again' : 'Create it again'
+  return new StopError(
+    'TOPIC_MISSING',
+    `Topic "${input.topic.name}" has been deleted. ${wayOut}, then run "millrace resolve".`,
+  )
 }
 
 async function checked(

@@ -1,4 +1,6 @@
+import type { Backend } from '../../state/backend.ts'
 import { changeSetting, readSetting, type Settings } from '../setup/settings.ts'
+import { taskName } from './seat.ts'
 
 const STOPS = 'stops'
 
@@ -36,5 +38,29 @@ export function changeStops(settings: Settings, change: (stops: Stops) => void):
   return changeSetting<Stops>(settings, STOPS, (stops = {}) => {
     change(stops)
     return stops
+  })
+}
+
+export interface StoppedTask extends Stop {
+  readonly task: string
+}
+
+/** The tasks that are stopped now. A stop that the task has since got past is left out. */
+export async function stoppedTasks(backend: Backend): Promise<StoppedTask[]> {
+  const stops = await readStops(backend)
+  return (await backend.readTasks()).flatMap((row) => {
+    const task = taskName(row)
+    const stop = stops[task]
+    return stop?.checkpoint === row.checkpoint ? { task, ...stop } : []
+  })
+}
+
+/** Records the choice for the stops as they were seen. The owner acts on it when it next tries the task. */
+export function choose(settings: Settings, tasks: readonly StoppedTask[], choice: Choice): Promise<void> {
+  return changeStops(settings, (stops) => {
+    for (const { task, code, checkpoint } of tasks) {
+      const stop = stops[task]
+      if (stop?.checkpoint === checkpoint) stops[task] = { ...stop, choices: { ...stop.choices, [code]: choice } }
+    }
   })
 }

@@ -45,7 +45,11 @@ export class Offsets {
     return found.map((offset, index) => (offset < 0 ? ends[index] : offset))
   }
 
-  async ofGroup(group: string, partitions: readonly TopicPartition[]): Promise<(GroupOffset | undefined)[]> {
+  async ofGroup(
+    group: string,
+    partitions: readonly TopicPartition[],
+    stable: boolean,
+  ): Promise<(GroupOffset | undefined)[]> {
     const { lifetime, lookups } = this.#cluster
     const coordinator = new Coordinator(this.#cluster, 'group', group)
     const topics = byTopic(distinct(partitions), ({ partition }) => partition).map(({ name, partitions }) => ({
@@ -55,7 +59,7 @@ export class Offsets {
     let unstableSince: number | undefined
     const answer = await lifetime.persist(async () => {
       const { body, refusals } = await coordinator.ask(lookups, (to) =>
-        offsetFetchV8.api.async(to, [{ groupId: group, memberEpoch: -1, topics }], true),
+        offsetFetchV8.api.async(to, [{ groupId: group, memberEpoch: -1, topics }], stable),
       )
       if (refusals.includes('UNSTABLE_OFFSET_COMMIT')) {
         unstableSince ??= performance.now()

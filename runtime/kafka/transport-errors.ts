@@ -36,7 +36,11 @@ export function offsetsUnstable(group: string): UnavailableError {
 }
 
 export function unpublishable(target: TopicPartition, why: string): StopError {
-  return new StopError('UNPUBLISHABLE', `Cannot publish to ${nameOf(target)}: ${why}.`)
+  return new StopError(
+    'UNPUBLISHABLE',
+    `Cannot publish to ${nameOf(target)}: ${why}. The task goes on by itself once it can. ` +
+      '"millrace resolve skip" drops every output of its last checkpoint instead.',
+  )
 }
 
 export function batchTooLarge(target: TopicPartition, bytes: number): StopError {

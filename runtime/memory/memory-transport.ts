@@ -62,7 +62,13 @@ export class MemoryTransport implements Transport {
     for (this.#link.checkOpen(); transactions.holdsOffsets(group, logs); this.#link.checkOpen()) {
       if (!(await this.#nextChange(deadline))) throw offsetsUnstable(name)
     }
-    return logs.map((log) => log && group.offsets.get(log))
+    return this.peekGroupOffsets(name, partitions)
+  }
+
+  async peekGroupOffsets(name: string, partitions: readonly TopicPartition[]): Promise<(GroupOffset | undefined)[]> {
+    this.#link.checkOpen()
+    const { offsets } = this.#broker.group(name)
+    return partitions.map((partition) => this.#broker.topics.find(partition)).map((log) => log && offsets.get(log))
   }
 
   async purge(offsets: readonly PartitionOffset[]): Promise<void> {

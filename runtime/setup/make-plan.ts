@@ -8,7 +8,7 @@ import type { Backend, Catalog } from '../../state/backend.ts'
 import { IdHasher, SECRET_BYTES } from '../../state/ledger/id-hasher.ts'
 import type { Stage } from '../../topology/stage.ts'
 import type { Topology } from '../../topology/topology.ts'
-import type { Destination, Input, LiveTopic, Plan, StagePlan } from '../plan.ts'
+import { type Destination, type Input, type LiveTopic, type Plan, partitionsOf, type StagePlan } from '../plan.ts'
 import type { Transport } from '../transport.ts'
 import { admit, MANIFESTS, type Manifest, manifestOf } from './manifest.ts'
 import { changeSetting, pinSetting, readSetting } from './settings.ts'
@@ -40,6 +40,8 @@ export async function makePlan(host: PlanHost, topology: Topology, app: string):
   const live = (name: string): LiveTopic => topics.get(name) as LiveTopic
   const { deadLetterTopic } = topology
   const deadLetters = deadLetterTopic ? deadLettersTo(live(deadLetterTopic)) : undefined
+  // Missing rights on the group show here. Joining would only retry.
+  await transport.peekGroupOffsets(app, partitionsOf(topology.stages[0].name, 1))
   const manifest = manifestOf(topology)
   admit(await readSetting(backend, MANIFESTS), manifest, acceptChange)
 

@@ -6,6 +6,7 @@ export async function refreshPlan(transport: Transport, { topics, stages }: Plan
   const found = await transport.describeTopics([...topics.keys()])
   let grown = false
   for (const topic of topics.values()) {
+    topic.missing = !found.has(topic.name)
     const info = found.get(topic.name) ?? topic.info
     // A broker may lag behind the one that answered last, and a topic never loses partitions.
     if (info.id === topic.info.id && info.partitions < topic.info.partitions) continue

@@ -138,15 +138,12 @@ export class Task {
 
   /** Fires what is due, then processes a slice of the input. */
   async step(cacheBytes: number): Promise<void> {
-    const time = this.#host.clock.now()
-    const now = Math.floor(time)
-    this.#wiring.now = now
-    if (this.#commands.length > 0) await this.#obey(now)
-    if (this.schedule.dueAt <= time) {
-      await this.#paced(this.#deadlinePace, () => this.#fire(time))
-    }
+    const { clock } = this.#host
+    if (this.#commands.length > 0) await this.#obey(this.#begin(clock.now()))
+    if (this.schedule.dueAt <= clock.now()) await this.#paced(this.#deadlinePace, () => this.#fire(clock.now()))
     if (this.#unread.length === 0) this.#unread = readSlice(this.feeds, this.#recordPace.limit)
-    if (this.#unread.length > 0) await this.#paced(this.#recordPace, () => this.#process(now))
+    // The clock is read after the records, so that none is given a time from before it arrived.
+    if (this.#unread.length > 0) await this.#paced(this.#recordPace, () => this.#process(this.#begin(clock.now())))
     if (this.#unread.length === 0 && !this.paused) for (const feed of this.feeds) this.dirty = feed.skip() || this.dirty
     this.#checkBarrier()
     this.crowded = false
@@ -177,6 +174,12 @@ export class Task {
     for (const feed of this.feeds) this.#host.transport.reader.remove(feed)
   }
 
+  /** Returns the time that the next units will see. */
+  #begin(time: number): number {
+    this.#wiring.now = Math.floor(time)
+    return this.#wiring.now
+  }
+
   #checkBarrier(): void {
     const barrier = this.#barrier
     if (!barrier || this.feeds.some(({ offset }, at) => offset < barrier.ends[at])) return
@@ -203,7 +206,7 @@ export class Task {
 
   async #fire(time: number): Promise<number> {
     const units = this.schedule.takeDue(time, this.#deadlinePace.limit)
-    await this.#executor.run(units, Math.floor(time))
+    await this.#executor.run(units, this.#begin(time))
     return units.length
   }
 

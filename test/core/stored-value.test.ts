@@ -35,11 +35,11 @@ test.each<[string, unknown]>([
   ['such text in a rich value', { '\n\udc00': [1n, '\n\ud800'] }],
 ])('%s comes back as it went in', (_, value) => expectRoundTrip(value))
 
-test('any value comes back as it went in', () => {
+test('any value comes back as it went in', async () => {
   const key = fc.string({ unit: 'binary', maxLength: 3 })
   const rich = { withBigInt: true, withDate: true, withMap: true, withSet: true, withSparseArray: true }
   const value = fc.oneof(fc.anything({ key, maxDepth: 3 }), fc.anything({ key, maxDepth: 3, ...rich }))
-  fc.assert(fc.property(value, expectRoundTrip), { seed: 2027, numRuns: 400 })
+  await fc.assert(fc.property(value, expectRoundTrip), { seed: 2027, numRuns: 400 })
 })
 
 test('a plain value is stored as JSON', () => {

@@ -320,10 +320,12 @@ export function transportContract(createWorld: () => TransportWorld): void {
       await expect(outcome(transport.groupOffsets(group, [p0]))).rejects.toEqual(
         failure(UnavailableError, 'OFFSETS_UNSTABLE'),
       )
+      expect(await transport.peekGroupOffsets(group, [p0])).toEqual([undefined])
       const reading = transport.groupOffsets(group, [p0])
       expect(await transport.groupOffsets(group, [p1])).toEqual([undefined])
       await publisher.commit()
       expect(await outcome(reading)).toEqual([{ ...p0, offset: 1, metadata: '' }])
+      expect(await transport.peekGroupOffsets(group, [p0])).toMatchObject([{ offset: 1 }])
     })
 
     test.each(['send', 'sendOffsets', 'commit'] as const)(
