@@ -44,11 +44,16 @@ export class Workspace {
   }
 
   /** Starts a program, with its output appended to `NAME.log` in the folder. */
-  async start(name: string, command: string, args: readonly string[]): Promise<Program> {
+  async start(
+    name: string,
+    command: string,
+    args: readonly string[],
+    env: NodeJS.ProcessEnv = process.env,
+  ): Promise<Program> {
     if (this.#closed) throw new Error(`Cannot start ${name}: its service has been stopped.`)
     const logPath = join(this.folder, `${name}.log`)
     const log = openSync(logPath, 'a')
-    const child = spawn(command, args, { cwd: this.folder, detached: true, stdio: ['ignore', log, log] })
+    const child = spawn(command, args, { cwd: this.folder, env, detached: true, stdio: ['ignore', log, log] })
     closeSync(log)
     if (child.pid === undefined) {
       const [cause] = await once(child, 'error')
