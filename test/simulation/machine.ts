@@ -13,6 +13,8 @@ export class Machine {
   instance: Instance | undefined
   dead = false
   stopping = false
+  /** Sees each call before it is made, and may fail it by throwing. */
+  onCall: ((name: string) => void) | undefined
   readonly name: string
   readonly #world
   readonly #transport
@@ -74,10 +76,10 @@ export class Machine {
     this.#end()
   }
 
-  freeze() {
+  freeze(forMs?: number) {
     const { dice, clock } = this.#world
     if (this.#thawed || this.dead) return
-    const ms = dice.chance(0.7) ? PAST_SESSION_MS + dice.below(3000) : dice.below(PAST_SESSION_MS)
+    const ms = forMs ?? (dice.chance(0.7) ? PAST_SESSION_MS + dice.below(3000) : dice.below(PAST_SESSION_MS))
     this.#world.note('freeze', `${this.name} for ${ms}`)
     this.#transport.silence()
     this.#thawed = sleep(clock, ms).then(() => {
@@ -122,6 +124,7 @@ export class Machine {
   async #call(server: string, name: string, work: () => Promise<unknown>) {
     const world = this.#world
     const { dice, clock, rates } = world
+    this.onCall?.(name)
     if (name === rates.freezesAt && dice.chance(0.05)) this.freeze()
     await this.#awaitPoint()
     const down = world.downUntil[server] > clock.now()

@@ -1,0 +1,240 @@
+import { expect, test } from 'vitest'
+import { json, store, topic, topology, UnavailableError } from '../../index.ts'
+import { pollKafka } from '../../runtime/instance/chores.ts'
+import { choose, stoppedTasks } from '../../runtime/instance/stops.ts'
+import { MemoryBackend } from '../../state/memory/memory-backend.ts'
+import { World } from '../simulation/world.ts'
+
+const input = topic('input', { value: json() })
+const output = topic('output', { value: json() })
+const total = store('total')
+const adding = {
+  stores: [total],
+  process({ value }, context) {
+    context.state(total).set((context.state(total).get() ?? 0) + value)
+    context.forward(context.state(total).get())
+  },
+}
+const sums = topology('sums', (builder) => builder.stream(input).groupByKey().process('add', adding).to(output))
+const copies = topology('copies', (builder) => builder.stream(input).to(output))
+
+async function scene(job = sums) {
+  const world = new World(1)
+  for (const name of ['input', 'output']) world.createTopic(name, 1)
+  const settle = () => world.advance(25_000)
+  const stage = {
+    world,
+    settle,
+    machine: undefined,
+    async start(topology = job) {
+      stage.machine = world.launch(topology)
+      await settle()
+    },
+    async stop() {
+      await Promise.all([stage.machine.stop(), settle()])
+    },
+    async send(value, partition = 0) {
+      world.send('input', partition, String(value), 'key')
+      await settle()
+    },
+    crashAt(call) {
+      stage.machine.onCall = (name) => name === call && stage.machine.crash()
+    },
+    async poll() {
+      await pollKafka(stage.machine.instance)
+      await settle()
+    },
+    async resolve(choice) {
+      await choose(world.backend, await stoppedTasks(world.backend), choice)
+      await settle()
+    },
+    outputs: () => world.read('output').map(({ text }) => Number(text)),
+    stops: async () => (await stoppedTasks(world.backend)).map(({ code }) => code),
+    problems: () => stage.machine.instance.problems.list().join('\n'),
+  }
+  await stage.start()
+  return stage
+}
+
+async function restored() {
+  const stage = await scene()
+  await stage.send(1)
+  const dump = stage.world.backend.clone()
+  await stage.send(10)
+  stage.world.backend.restore(dump)
+  await stage.send(100)
+  return stage
+}
+
+test.each([
+  ['resend', [1, 11, 11, 111]],
+  ['skip', [1, 11, 101]],
+])('MySQL restored from an older dump stops the task until the operator chooses %s', async (choice, expected) => {
+  const stage = await restored()
+  expect(await stage.stops()).toEqual(['MYSQL_BEHIND'])
+  expect(stage.problems()).toContain(`millrace resolve ${choice}`)
+  expect(stage.outputs()).toEqual([1, 11])
+  await stage.resolve(choice)
+  expect(stage.outputs()).toEqual(expected)
+  expect([await stage.stops(), stage.problems()]).toEqual([[], ''])
+})
+
+test('a choice survives a crash in the takeover that acts on it', async () => {
+  const stage = await restored()
+  stage.crashAt('commit')
+  await stage.resolve('skip')
+  expect(stage.machine.dead).toBe(true)
+  await stage.start()
+  expect(stage.outputs()).toEqual([1, 11, 101])
+})
+
+test('a choice does not settle a later stop', async () => {
+  const stage = await restored()
+  await stage.resolve('resend')
+  const dump = stage.world.backend.clone()
+  await stage.send(1000)
+  stage.world.backend.restore(dump)
+  await stage.send(5)
+  expect(await stage.stops()).toEqual(['MYSQL_BEHIND'])
+  expect(stage.outputs()).toEqual([1, 11, 11, 111, 1111])
+})
+
+test('an app pointed at another database sends nothing again', async () => {
+  const stage = await scene()
+  await stage.send(1)
+  await stage.stop()
+  stage.world.backend = new MemoryBackend(stage.world.clock)
+  await stage.start()
+  expect(await stage.stops()).toEqual(['OTHER_STORE'])
+  expect(stage.outputs()).toEqual([1])
+})
+
+test("when the group's offsets are gone and nothing is in doubt, MySQL's stand", async () => {
+  const stage = await scene()
+  await stage.send(1)
+  await stage.stop()
+  stage.world.cluster.deleteGroupOffsets('sums')
+  await stage.start()
+  await stage.send(10)
+  expect(stage.outputs()).toEqual([1, 11])
+})
+
+test.each([
+  ['resend', [1, 11]],
+  ['skip', [11]],
+])("when the group's offsets are gone and an outbox is in doubt, the operator chooses %s", async (choice, expected) => {
+  const stage = await scene()
+  stage.crashAt('publisher.commit')
+  await stage.send(1)
+  stage.world.cluster.deleteGroupOffsets('sums')
+  await stage.start()
+  await stage.send(10)
+  expect([await stage.stops(), stage.outputs()]).toEqual([['MARKER_LOST'], []])
+  await stage.resolve(choice)
+  expect(stage.outputs()).toEqual(expected)
+})
+
+test('a recreated topic is not read at the old offset', async () => {
+  const stage = await scene()
+  await stage.send(1)
+  stage.world.cluster.deleteTopic('input')
+  await stage.poll()
+  expect(await stage.stops()).toEqual(['TOPIC_MISSING'])
+  stage.world.createTopic('input', 1)
+  await stage.poll()
+  await stage.send(10)
+  await stage.send(100)
+  expect([await stage.stops(), stage.outputs()]).toEqual([['TOPIC_RECREATED'], [1]])
+  await stage.resolve('skip')
+  expect(stage.outputs()).toEqual([1, 11, 111])
+})
+
+test('records deleted before they were read stop the task, and are named', async () => {
+  const stage = await scene()
+  await stage.send(1)
+  await stage.stop()
+  for (const value of [10, 100, 1000]) await stage.send(value)
+  stage.world.cluster.purge('input', 0, 3)
+  await stage.start()
+  expect(stage.problems()).toContain('Offsets 1 to 2 of "input" partition 0 were deleted')
+  await stage.resolve('skip')
+  expect(stage.outputs()).toEqual([1, 1001])
+})
+
+test('new partitions stop a stage with state, and dead-letter nothing', async () => {
+  const stage = await scene()
+  await stage.send(1)
+  stage.world.cluster.addPartitions('input', 2)
+  await stage.poll()
+  await stage.send(10)
+  expect([await stage.stops(), stage.outputs()]).toEqual([['PARTITIONS_CHANGED'], [1]])
+  expect(await stage.world.backend.readDeadLetters({}, 0, 10)).toEqual([])
+})
+
+test('a stage without state reads new partitions from their start', async () => {
+  const stage = await scene(copies)
+  stage.world.cluster.addPartitions('input', 2)
+  await stage.send(7, 1)
+  await stage.poll()
+  expect(stage.outputs()).toEqual([7])
+})
+
+test('an output that cannot be published parks its task alone, which goes on when it can', async () => {
+  const other = topic('other', { value: json() })
+  const stage = await scene()
+  await stage.stop()
+  for (const name of ['other', 'other-copy']) stage.world.createTopic(name, 1)
+  await stage.start(
+    topology('sums', (builder) => {
+      builder.stream(input).groupByKey().process('add', adding).to(output)
+      builder.stream(other).to(topic('other-copy', { value: json() }))
+    }),
+  )
+  stage.world.cluster.deleteTopic('output')
+  stage.world.send('other', 0, '1')
+  await stage.send(1)
+  stage.world.send('other', 0, '2')
+  await stage.send(10)
+  expect(await stage.stops()).toEqual(['UNPUBLISHABLE'])
+  expect(stage.world.read('other-copy').map(({ text }) => text)).toEqual(['1', '2'])
+  stage.world.createTopic('output', 1)
+  await stage.poll()
+  expect([await stage.stops(), stage.outputs()]).toEqual([[], [1, 11]])
+})
+
+test('an owner that froze before publishing, and was never fenced, publishes nothing when it wakes', async () => {
+  const stage = await scene()
+  const zombie = stage.machine
+  zombie.onCall = (name) => name === 'publisher.send' && zombie.freeze(40_000)
+  await stage.send(1)
+  zombie.onCall = undefined
+  const heir = stage.world.launch(sums)
+  let inits = 0
+  heir.onCall = (name) => {
+    if (name === 'publisher.init' && ++inits === 2) throw new UnavailableError('INJECTED', 'The fence is lost.')
+  }
+  await stage.world.advance(10_000)
+  expect([inits, stage.outputs()]).toEqual([2, [1]])
+  await stage.settle()
+  expect(stage.outputs()).toEqual([1])
+})
+
+test('a published outbox is cleared when the app goes idle', async () => {
+  const stage = await scene()
+  await stage.send(1)
+  const [row] = await stage.world.backend.claim([{ stage: 'input', partition: 0 }], {
+    token: 't',
+    transactionalId: 't',
+  })
+  expect(row).toMatchObject({ checkpoint: 1, outbox: [] })
+})
+
+test('through an outage of Kafka, work waits in Kafka and not in memory', async () => {
+  const stage = await scene()
+  stage.world.downUntil.kafka = stage.world.clock.now() + 300_000
+  for (let sent = 0; sent < 10; sent++) await stage.send(1)
+  expect(stage.machine.instance.seats.all[0].task.feeds[0].offset).toBe(1)
+  expect(stage.problems()).toContain('kafka')
+  await stage.world.advance(60_000)
+  expect([stage.outputs().at(-1), stage.outputs().length, stage.problems()]).toEqual([10, 10, ''])
+})
