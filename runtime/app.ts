@@ -118,7 +118,10 @@ class LiveApp implements App {
       const metricsType = this.#metrics.registry.contentType
       const server = await serve({ health: () => this.health(), metrics: () => this.metrics(), metricsType }, http)
       this.#server = server
-      this.#cleanUps.push(() => server.close())
+      this.#cleanUps.push(() => {
+        this.#server = undefined
+        server.close()
+      })
     }
     // Loaded late, because they are slow to load, and tests and `replay` import this file without needing them.
     const { createMysqlBackend } = await import('../state/mysql/mysql-backend.ts')
