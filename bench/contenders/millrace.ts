@@ -1,0 +1,25 @@
+import { join, resolve } from 'node:path'
+import type { Job } from '../workloads.ts'
+import { type Contender, ROOT } from './contender.ts'
+
+const TOPOLOGIES: Record<Job, string> = {
+  warehouse: 'examples/warehouse/topology.ts',
+  count: 'bench/millrace/count.ts',
+  filter: 'bench/millrace/filter.ts',
+}
+
+export function millrace(instances: number, { memory, cpuProf }: { memory?: string; cpuProf?: string }): Contender {
+  return {
+    name: 'millrace',
+    label: `millrace x${instances}`,
+    processes: instances,
+    repartitions: true,
+    command: (job) => [
+      ...(memory ? [`MILLRACE_MEMORY=${memory}`] : []),
+      ...(cpuProf ? [`NODE_OPTIONS=--cpu-prof --cpu-prof-dir=${JSON.stringify(resolve(cpuProf))}`] : []),
+      join(ROOT, 'scripts', 'millrace'),
+      'run',
+      join(ROOT, TOPOLOGIES[job]),
+    ],
+  }
+}

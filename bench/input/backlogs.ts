@@ -1,0 +1,26 @@
+import { createTopics } from '../../scripts/services/topics.ts'
+import type { Servers } from '../servers.ts'
+import type { Workload } from '../workloads.ts'
+import { produce } from './produce.ts'
+
+/** Preloaded topics, shared by every run that reads the same events. */
+export class Backlogs {
+  readonly #servers: Servers
+  readonly #topics = new Map<string, string>()
+
+  constructor(servers: Servers) {
+    this.#servers = servers
+  }
+
+  async topicFor(workload: Workload): Promise<string> {
+    const { orders, keyed, partitions, events } = workload
+    const identity = [orders.identity, keyed, partitions, events].join()
+    const known = this.#topics.get(identity)
+    if (known) return known
+    const topic = `backlog-${this.#topics.size}`
+    await createTopics(this.#servers.kafka.brokers, { [topic]: partitions })
+    await produce(this.#servers.broker, topic, workload, 0, events)
+    this.#topics.set(identity, topic)
+    return topic
+  }
+}

@@ -1,0 +1,38 @@
+import { bytes, type KeyContext, store, string, topic, topology } from 'millrace'
+import { settingsFrom } from '../../examples/warehouse/settings.ts'
+
+type Context = KeyContext<string, 'emit'>
+
+const EMIT_EVERY_MS = 1000
+const { inputTopic, topicPrefix } = settingsFrom(process.env)
+/** `waiting` means that the `emit` deadline is set. */
+const counts = store<[count: number, emittedAt: number, waiting: boolean]>('counts')
+
+function emit(context: Context, count: number): undefined {
+  context.state(counts).set([count, context.now, false])
+  context.forward(String(count))
+}
+
+function add(context: Context): undefined {
+  const [count, emittedAt, waiting] = context.state(counts).get() ?? [0, 0, false]
+  const at = emittedAt + EMIT_EVERY_MS
+  if (!waiting && at <= context.now) return emit(context, count + 1)
+  if (!waiting) context.schedule('emit', { at })
+  context.state(counts).set([count + 1, emittedAt, true])
+}
+
+/**
+ * Counts records by key without reading their values. It emits a changed key's count, as decimal text, at most once a
+ * second, as Kafka Streams' cache does: at once if the key has been quiet that long, otherwise when the second is up.
+ */
+export default topology('count', (builder) => {
+  builder
+    .stream(topic(inputTopic, { value: bytes() }))
+    .groupByKey()
+    .process<string, 'emit'>('count', {
+      stores: [counts],
+      process: (_, context) => add(context),
+      punctuators: { keyed: { emit: { fire: (context) => emit(context, context.state(counts).get()?.[0] ?? 0) } } },
+    })
+    .to(topic(`${topicPrefix}-results`, { value: string() }))
+})

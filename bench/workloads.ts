@@ -1,0 +1,37 @@
+import type { Orders } from './input/orders.ts'
+
+export type Job = 'warehouse' | 'count' | 'filter'
+
+export interface Workload {
+  readonly job: Job
+  /** The input's key is the warehouse. Otherwise it is the order, and the job must repartition. */
+  readonly keyed: boolean
+  readonly maxSize: number
+  readonly maxWait: `${number}${'s' | 'm'}`
+  readonly partitions: number
+  /** How many events are timed. */
+  readonly events: number
+  /** How many events an earlier owner has processed before those. */
+  readonly history: number
+  readonly orders: Orders
+}
+
+export interface Preset extends Pick<Workload, 'job' | 'keyed' | 'maxSize' | 'events'> {
+  readonly keys: number
+  readonly hotShare: number
+}
+
+const warehouse: Preset = { job: 'warehouse', keyed: true, maxSize: 500, events: 3_000_000, keys: 200, hotShare: 0 }
+
+/** Each has enough events to keep the fastest contender busy for several seconds after its warm-up. */
+export const WORKLOADS = {
+  warehouse,
+  repartition: { ...warehouse, keyed: false },
+  skewed: { ...warehouse, hotShare: 0.9 },
+  'many-warehouses': { ...warehouse, keys: 20_000, maxSize: 25 },
+  count: { ...warehouse, job: 'count', keys: 10_000, events: 15_000_000 },
+  'count-large': { ...warehouse, job: 'count', keys: 5_000_000, events: 10_000_000 },
+  filter: { ...warehouse, job: 'filter', events: 15_000_000 },
+} as const satisfies Record<string, Preset>
+
+export type WorkloadName = keyof typeof WORKLOADS
