@@ -4,7 +4,7 @@ export type { Logger } from './core/logger.ts'
 export type { Partitioner } from './core/partitioner.ts'
 export { bytes, json, type Serde, string } from './core/serde.ts'
 export { type Compression, type Sink, type Topic, type TopicOptions, topic } from './core/topic.ts'
-export { type Duration, duration, type Retention, type Size } from './core/units.ts'
+export { type Duration, duration, type Retention, type Size, toMs } from './core/units.ts'
 export type { Amendment, Batch, OpenBatch, SealedBatch, SealReason } from './processors/batch/batch-state.ts'
 export type { AgeMetric, Metric, RecordedMetric } from './processors/metric.ts'
 export type {

@@ -1,7 +1,7 @@
 import { once } from 'node:events'
 import { createReadStream } from 'node:fs'
 import { createInterface } from 'node:readline'
-import { Readable } from 'node:stream'
+import { pipeline, Readable } from 'node:stream'
 import { createGunzip } from 'node:zlib'
 import { ConfigError, MillraceError, messageOf } from '../core/errors.ts'
 import { MIB } from '../core/units.ts'
@@ -25,11 +25,14 @@ async function sniff(chunks: Chunks): Promise<[magic: string, all: Readable]> {
   return [head?.toString('hex') ?? '', stream]
 }
 
+/** A pipeline's error also reaches whoever iterates over its last stream. */
+function reportedByReading(): void {}
+
 /** Undoes gzip and UTF-16, which their first bytes announce. */
 async function* asUtf8(chunks: Chunks): Chunks {
   const [magic, stream] = await sniff(chunks)
   const encoding = UTF16[magic]
-  if (magic === '1f8b') yield* asUtf8(stream.compose(createGunzip()))
+  if (magic === '1f8b') yield* asUtf8(pipeline(stream, createGunzip(), reportedByReading))
   else if (!encoding) yield* stream
   else {
     const decoder = new TextDecoder(encoding, { fatal: true })

@@ -1,6 +1,6 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec'
 import type { Bytes } from './bytes.ts'
-import { messageOf, RecordError } from './errors.ts'
+import { ConfigError, messageOf, RecordError } from './errors.ts'
 import { MAX_DEPTH } from './limits.ts'
 
 /** Turns a topic's bytes into values and back. A throw dead-letters the record. */
@@ -36,6 +36,9 @@ export function bytes(): Serde<Uint8Array> {
 /** JSON text. A schema checks and converts what is read; what is written is trusted to its type. */
 export function json<T = unknown>(schema?: StandardSchemaV1<unknown, T>): Serde<T> {
   const standard = schema?.['~standard']
+  if (schema !== undefined && typeof standard?.validate !== 'function') {
+    throw new ConfigError('BAD_OPTION', 'json() takes a Standard Schema, such as one from Zod, Valibot or ArkType.')
+  }
   return {
     encode(value) {
       const text = stringifyJson(value)

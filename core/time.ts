@@ -1,8 +1,10 @@
 import { z } from 'zod'
 
 /** Ledger block ids and deadlines stay exact until then. */
-const LATEST_MS = Date.UTC(2200, 0)
+export const LATEST_MS = Date.UTC(2200, 0)
 const ISO = z.union([z.iso.datetime({ offset: true }), z.iso.datetime({ offset: true, precision: -1 })])
+/** Such as 202701021000, which as milliseconds would be in 1976. */
+const COMPACT_MINUTE = /^20\d\d[01]\d[0-3]\d[0-2]\d[0-5]\d$/
 
 export const TIME_RULE = 'an ISO 8601 time such as 2027-01-02T10:00:00Z, or a number since the epoch'
 
@@ -18,8 +20,11 @@ export function toTime(given: unknown): number | undefined {
 }
 
 function fromNumber(count: number): number {
+  if (count < 1e12 && COMPACT_MINUTE.test(String(count))) return Number.NaN
   const inCentury = (ms: number): boolean => ms >= Date.UTC(2000, 0) && ms < Date.UTC(2100, 0)
-  return [count * 1e3, count / 1e3, count / 1e6].find(inCentury) ?? count
+  const ms = [count * 1e3, count / 1e3, count / 1e6].find(inCentury)
+  // Scaling can land a hair below the millisecond that was meant.
+  return ms === undefined ? count : Math.round(ms * 1e3) / 1e3
 }
 
 function fromText(text: string): number {

@@ -37,7 +37,9 @@ const serde = z.custom<Serde<unknown>>(
   'must be a serde, such as json() or string()',
 )
 
-export const topicName = z.string().regex(/^[\w.-]{1,249}$/, 'must be 1 to 249 letters, digits, ".", "_" or "-"')
+export const topicName = z
+  .string()
+  .regex(/^(?!\.\.?$)[\w.-]{1,249}$/, 'must be 1 to 249 letters, digits, ".", "_" or "-", but not "." or ".."')
 
 const topicOptions = z.strictObject({
   name: topicName,

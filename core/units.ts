@@ -44,9 +44,16 @@ export function sizeOption(least: Size): z.ZodType<number, Size> {
     .transform((text) => scale(text, BYTES_PER_UNIT))
 }
 
+/** Throws a `ConfigError` if the text is no duration. */
 export function toMs(text: Duration): number {
   const ms = scale(text, MS_PER_UNIT)
   return inRange(ms) ? ms : checkOptions('Bad duration', durationOption, text)
+}
+
+/** NaN for anything but a duration. */
+export function msOrNaN(text: unknown): number {
+  const ms = scale(text, MS_PER_UNIT)
+  return inRange(ms) ? ms : Number.NaN
 }
 
 /** Checks text from outside, such as a variable. The error calls it `name`. */

@@ -1,9 +1,11 @@
 import { z } from 'zod'
 import { cronOption, timeZoneOption } from '../core/cron.ts'
+import { ConfigError } from '../core/errors.ts'
 import { callback, checkOptions, identifier } from '../core/options.ts'
 import { topicName } from '../core/topic.ts'
 import { durationOption } from '../core/units.ts'
 import { metricOption } from './metric.ts'
+import type { AnyProcessor } from './processor.ts'
 
 const store = z.object(
   { kind: z.enum(['value', 'map', 'task', 'ledger']), name: identifier },
@@ -51,4 +53,17 @@ const processorShape = z.strictObject({
 
 export function checkProcessor(name: string, processor: unknown): void {
   checkOptions(`Step "${name}"`, processorShape, processor)
+  const { stores = [], metrics = [], punctuators: { keyed = {} } = {} } = processor as AnyProcessor
+  const refuse = (problem: string): never => {
+    throw new ConfigError('BAD_OPTION', `Step "${name}": ${problem}.`)
+  }
+  for (const [punctuator, { load = [] }] of Object.entries(keyed)) {
+    const stray = load.find(({ store }) => !stores.includes(store))?.store
+    if (stray) refuse(`punctuator "${punctuator}" loads store "${stray.name}". Add it to "stores"`)
+  }
+  for (const metric of metrics) {
+    if (metric.kind === 'age' && !Object.hasOwn(keyed, metric.punctuator)) {
+      refuse(`metric "${metric.name}" follows "${metric.punctuator}", which is not one of its keyed punctuators`)
+    }
+  }
 }

@@ -57,7 +57,10 @@ const variables = z.object({
   MILLRACE_PRUNE_CRON: appOptions.shape.pruneCron,
   MILLRACE_HTTP_PORT: z
     .string()
-    .refine((port) => portOption.safeParse(Number(port)).success, 'must be a port from 0 to 65535')
+    .refine(
+      (port) => /^\d+$/.test(port) && portOption.safeParse(Number(port)).success,
+      'must be a port from 0 to 65535',
+    )
     .default(DEFAULT_HTTP_PORT),
   MILLRACE_LOG_LEVEL: z.enum(LOG_LEVELS).optional(),
 })

@@ -63,7 +63,10 @@ function asMermaid({ stages }: Described): string[] {
   for (const step of steps) {
     for (const edge of step.next) lines.push(`  ${id(step)} -->${edge.outlet && `|"${edge.outlet}"|`} ${id(edge.step)}`)
     const reader =
-      step.role === 'sink' && steps.find((other) => other.role === 'source' && other.name === step.topic.name)
+      step.role === 'sink' &&
+      steps.find(
+        (other) => other.role === 'source' && other.name === step.topic.name && other.internal === step.internal,
+      )
     if (reader) lines.push(`  ${id(step)} -.-> ${id(reader)}`)
   }
   return lines

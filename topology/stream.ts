@@ -103,11 +103,12 @@ abstract class Steps<V, G extends Kind> {
     key: (value: V, key: Key<G>) => string | number,
     options: { readonly partitions?: number } = {},
   ): GroupedStream<V> {
-    const shape = z.strictObject({ name: identifier, partitions: z.int().min(1).max(10_000).optional() })
-    const { partitions } = checkOptions('groupBy()', shape, { ...options, name })
+    checkOptions('groupBy()', z.object({ name: identifier }), { name })
+    const shape = z.strictObject({ key: callback, partitions: z.int().min(1).max(10_000).optional() })
+    const { partitions } = checkOptions(`Step "${name}"`, shape, { ...options, key })
     const tail = tailOf(this)
     const { graph } = tail
-    const operator = rekey(checked('groupBy', key))
+    const operator = rekey(key as OfRecord<string | number>)
     const keyed = graph.add({ role: 'operator', kind: 'groupBy', name: `${name}#key`, operator }, [tail])
     const internal = { topic: topic(name, { value: storedValueSerde }), internal: true, kind: 'groupBy' }
     graph.add({ role: 'sink', name: `${name}#write`, ...internal }, [follow(tail, keyed)])

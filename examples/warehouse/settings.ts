@@ -1,4 +1,4 @@
-import { ConfigError, type Duration, duration } from 'millrace'
+import { ConfigError, type Duration, duration, toMs } from 'millrace'
 import { z } from 'zod'
 
 export interface Settings {
@@ -13,8 +13,21 @@ export interface Settings {
 }
 
 const SIZE_RULE = 'must be a whole number from 1 to 1000000'
-const size = z.coerce.number(SIZE_RULE).int(SIZE_RULE).min(1, SIZE_RULE).max(1_000_000, SIZE_RULE)
-const topicName = z.string().regex(/^[\w.-]{1,230}$/, 'must be 1 to 230 letters, digits, ".", "_" or "-"')
+const size = z
+  .string()
+  .regex(/^\d+$/, SIZE_RULE)
+  .transform(Number)
+  .refine((count) => count >= 1 && count <= 1_000_000, SIZE_RULE)
+const topicName = z
+  .string()
+  .regex(/^(?!\.\.?$)[\w.-]{1,230}$/, 'must be 1 to 230 letters, digits, ".", "_" or "-", but not "." or ".."')
+const OUTPUTS = ['batches', 'amendments', 'dead-letters']
+
+function refuse(name: string, value: string, rule: string): never {
+  // A URL in the wrong variable may carry a password.
+  const shown = /@|:\/\//.test(value) ? 'not valid (its value is hidden)' : `'${value}'`
+  throw new ConfigError('BAD_OPTION', `Bad setting: ${name} is ${shown}: ${rule}.`)
+}
 
 export function settingsFrom(env: NodeJS.ProcessEnv): Settings {
   const text = (name: string, fallback: string): string => env[name]?.trim() || fallback
@@ -22,21 +35,26 @@ export function settingsFrom(env: NodeJS.ProcessEnv): Settings {
 
   function read<T>(name: string, fallback: string, schema: z.ZodType<T>): T {
     const { data, error } = schema.safeParse(text(name, fallback))
-    if (!error) return data
-    throw new ConfigError(
-      'BAD_OPTION',
-      `Bad setting: ${name} is '${text(name, fallback)}': ${error.issues[0].message}.`,
-    )
+    return error ? refuse(name, text(name, fallback), error.issues[0].message) : data
   }
 
+  const maxWait = time('WAREHOUSE_MAX_WAIT', '30m')
+  const retention = time('WAREHOUSE_RETENTION', '90d')
+  if (toMs(maxWait) >= toMs(retention)) {
+    refuse('WAREHOUSE_MAX_WAIT', maxWait, `must be shorter than WAREHOUSE_RETENTION, which is '${retention}'`)
+  }
   const topicPrefix = read('WAREHOUSE_TOPIC_PREFIX', 'transfer', topicName)
+  const inputTopic = read('WAREHOUSE_INPUT_TOPIC', `${topicPrefix}-requests`, topicName)
+  if (OUTPUTS.some((output) => inputTopic === `${topicPrefix}-${output}`)) {
+    refuse('WAREHOUSE_INPUT_TOPIC', inputTopic, 'must not be a topic that the job writes')
+  }
   return {
     idle: time('WAREHOUSE_IDLE', '5m'),
-    maxWait: time('WAREHOUSE_MAX_WAIT', '30m'),
+    maxWait,
     maxSize: read('WAREHOUSE_MAX_SIZE', '500', size),
-    retention: time('WAREHOUSE_RETENTION', '90d'),
+    retention,
     topicPrefix,
-    inputTopic: read('WAREHOUSE_INPUT_TOPIC', `${topicPrefix}-requests`, topicName),
+    inputTopic,
     keyed: read('WAREHOUSE_KEYED', 'false', z.stringbool('must be true or false')),
   }
 }

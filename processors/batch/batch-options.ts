@@ -66,7 +66,7 @@ const batchOptions = z
   })
   .refine(({ retention, maxWait }) => retention > maxWait, {
     path: ['retention'],
-    message: 'must be longer than maxWait',
+    message: `must be longer than maxWait (it is ${DEFAULT_RETENTION} by default)`,
   })
 
 export function batchSettings<V>(name: string, options: BatchOptions<V>): BatchSettings<V> {

@@ -26,7 +26,7 @@ export function batch<V>(name: string, options: BatchOptions<V>): Processor<V, B
 
   function load({ value }: StreamRecord<V>): Load[] {
     const id = idOf && toId(synchronous(idOf(value)))
-    return [{ store: stores.items, id, version: versionOf?.(value) ?? undefined, pending: 'change' }]
+    return [{ store: stores.items, id, version: synchronous(versionOf?.(value)) ?? undefined, pending: 'change' }]
   }
 
   function process({ value, timestamp }: StreamRecord<V>, context: BatchContext<V>): undefined {

@@ -4,6 +4,7 @@ import { ConfigError } from '../../core/errors.ts'
 import { type Headers, NO_HEADERS } from '../../core/headers.ts'
 import { checkOptions } from '../../core/options.ts'
 import { partitionOf } from '../../core/partitioner.ts'
+import { LATEST_MS } from '../../core/time.ts'
 import type { Topic } from '../../core/topic.ts'
 import { type Duration, durationOption, toMs } from '../../core/units.ts'
 import type { StreamRecord } from '../../processors/processor.ts'
@@ -13,6 +14,7 @@ import { type Admin, createAdmin } from '../admin.ts'
 import { pollCommands } from '../instance/chores.ts'
 import type { Phase } from '../instance/observer.ts'
 import type { RawRecord } from '../record-batch.ts'
+import { userTopics } from '../setup/make-plan.ts'
 import { totalsOf } from '../task/tally.ts'
 import { MemoryApp, writtenTopics } from './memory-app.ts'
 
@@ -77,9 +79,14 @@ export interface TestDriver extends AsyncDisposable {
 
 const DEFAULT_PARTITIONS = 3
 const count = z.int().min(1).max(1000)
+const isStart = (now: unknown): boolean =>
+  (now instanceof Date || Number.isInteger(now)) && Number(now) >= 0 && Number(now) < LATEST_MS
 const driverOptions = z.strictObject({
   topology: z.custom(isTopology, 'must come from topology()'),
-  now: z.union([z.int().min(0), z.date().transform(Number)]).default(Date.UTC(2030, 0)),
+  now: z
+    .custom<number | Date>(isStart, 'must be a Date or whole milliseconds, from 1970 to 2199')
+    .transform(Number)
+    .default(Date.UTC(2030, 0)),
   partitions: z.union([count, z.record(z.string(), count)]).default(DEFAULT_PARTITIONS),
 })
 const crashOptions = z.strictObject({
@@ -91,6 +98,14 @@ const crashOptions = z.strictObject({
 /** Runs the real tasks and checkpoints in memory, on a clock that only the test moves. */
 export async function testDriver(topology: Topology, options: DriverOptions = {}): Promise<TestDriver> {
   const { now, partitions } = checkOptions('testDriver()', driverOptions, { ...options, topology })
+  const known = [...userTopics(topology)]
+  const stray = Object.keys(partitions).find((name) => !known.includes(name))
+  if (stray !== undefined) {
+    throw new ConfigError(
+      'NOT_IN_TOPOLOGY',
+      `"partitions" names topic "${stray}". The topology has: ${known.join(', ')}.`,
+    )
+  }
   const driver = new Driver(topology, now, (topic) =>
     typeof partitions === 'number' ? partitions : (partitions[topic] ?? DEFAULT_PARTITIONS),
   )
@@ -106,6 +121,7 @@ class Driver implements TestDriver {
   readonly #outputs: Map<string, (RawRecord & { partition: number })[]>
   #armed: z.output<typeof crashOptions> | undefined
   #turn = 0
+  #restartAt = 0
 
   constructor(topology: Topology, now: number, partitions: (topic: string) => number) {
     this.#topology = topology
@@ -144,7 +160,13 @@ class Driver implements TestDriver {
   }
 
   async advance(by: Duration): Promise<void> {
-    await this.runTo(this.now + toMs(by))
+    const end = this.now + toMs(by)
+    if (!this.#app.instance && this.#restartAt <= end) {
+      // A flush may have been asked for during the outage.
+      await this.runTo(this.#restartAt)
+      await this.#deliverCommands()
+    }
+    await this.runTo(end)
   }
 
   async crash(options: CrashOptions = {}): Promise<void> {
@@ -199,7 +221,8 @@ class Driver implements TestDriver {
     const app = this.#app
     if (!app.instance) return
     app.crash()
-    app.clock.at(app.clock.now() + downForMs, () => void app.start())
+    this.#restartAt = app.clock.now() + downForMs
+    app.clock.at(this.#restartAt, () => void app.start())
   }
 
   async #deliverCommands(): Promise<void> {

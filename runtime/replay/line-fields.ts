@@ -25,11 +25,20 @@ export function fieldsOf(line: Buffer, names: { readonly time?: string; readonly
   } catch (error) {
     return { key: null, time: names.time === undefined ? undefined : (error as RecordError) }
   }
-  const key = names.key === undefined ? undefined : fieldOf(value, names.key)
   return {
-    key: typeof key === 'string' || typeof key === 'number' ? String(key) : null,
+    key: names.key === undefined ? null : keyOf(value, line, names.key),
     time: names.time === undefined ? undefined : timeOf(fieldOf(value, names.time), names.time),
   }
+}
+
+function keyOf(value: unknown, line: Buffer, name: string): string | null {
+  const key = fieldOf(value, name)
+  if (typeof key === 'string' || Number.isSafeInteger(key)) return String(key)
+  if (typeof key !== 'number') return null
+  // Read again as written, since rounding would make different keys equal.
+  const asWritten = (_: string, parsed: unknown, context?: { source: string }): unknown =>
+    typeof parsed === 'number' ? context?.source : parsed
+  return fieldOf(JSON.parse(line.toString().trim(), asWritten), name) as string
 }
 
 function timeOf(given: unknown, name: string): number | RecordError {

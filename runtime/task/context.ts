@@ -1,7 +1,8 @@
+import { inspect } from 'node:util'
 import { RecordError, StopError } from '../../core/errors.ts'
 import { type Headers, NO_HEADERS } from '../../core/headers.ts'
 import type { Sink, Topic } from '../../core/topic.ts'
-import { type Duration, toMs } from '../../core/units.ts'
+import { type Duration, msOrNaN } from '../../core/units.ts'
 import type { RecordedMetric } from '../../processors/metric.ts'
 import type { AnyRecord, Flow } from '../../processors/operator.ts'
 import type { KeyContext } from '../../processors/processor.ts'
@@ -92,11 +93,11 @@ export class Context implements KeyContext<unknown, string, Record<string, unkno
 
   schedule(punctuator: string, when: Duration | { readonly at: number }): void {
     const deadlines = this.#deadlinesOf(punctuator)
-    const at = typeof when === 'string' ? this.now + toMs(when) : when.at
+    const at = typeof when === 'string' ? this.now + msOrNaN(when) : when?.at
     if (typeof at !== 'number' || !Number.isSafeInteger(Math.ceil(at))) {
       throw new RecordError(
         'BAD_DEADLINE',
-        `The deadline of "${punctuator}" must be a time in milliseconds, not ${at}.`,
+        `The deadline of "${punctuator}" must be a duration such as "5m", or { at: milliseconds }, not ${inspect(when)}.`,
       )
     }
     // A punctuator that sets its own deadline again must move it on, or it would fire for ever.

@@ -1,0 +1,95 @@
+// What the compiler infers and refuses. `tsc` checks this file; nothing runs it.
+import type { StandardSchemaV1 } from '@standard-schema/spec'
+import {
+  type Amendment,
+  type Batch,
+  type Builder,
+  type GroupedStream,
+  json,
+  mapStore,
+  type Stream,
+  store,
+  string,
+  topic,
+} from 'millrace'
+import type { TestDriver } from 'millrace/testing'
+import { z } from 'zod'
+import { dedupe } from './dedupe.ts'
+
+type Same<A, B> = (<T>() => T extends A ? 1 : 2) extends <T>() => T extends B ? 1 : 2 ? true : false
+
+/** `exactly<T>()(value)` compiles only if the value's type is T, and not wider, narrower or `any`. */
+declare function exactly<Wanted>(): <Got>(got: Got, ...mismatch: Same<Got, Wanted> extends true ? [] : [never]) => void
+
+declare const builder: Builder
+declare const driver: TestDriver
+declare const ownSchema: StandardSchemaV1<string, bigint>
+
+type Event = { id: string; at: Date }
+const events = topic('events', { value: json(z.object({ id: z.string(), at: z.coerce.date() })) })
+const texts = topic('texts', { value: string() })
+const stream = builder.stream(events)
+const grouped = stream.groupBy('by-id', (event) => event.id)
+const mixed = stream.merge(builder.stream(texts))
+
+exactly<Stream<Event>>()(stream)
+exactly<Stream<bigint>>()(builder.stream(topic('own', { value: json(ownSchema) })))
+exactly<Stream<unknown>>()(builder.stream(topic('unchecked', { value: json() })))
+exactly<Stream<Date>>()(stream.mapValues((event) => event.at))
+exactly<Stream<string>>()(stream.flatMapValues((event) => new Set([event.id])))
+exactly<Stream<Event | string>>()(mixed)
+exactly<Stream<string>>()(mixed.filter((value) => typeof value === 'string'))
+exactly<Stream<string>>()(mixed.split({ text: (value): value is string => typeof value === 'string' }).text)
+exactly<Stream<Event>>()(grouped.merge(stream))
+exactly<GroupedStream<Event>>()(grouped.merge(stream.groupByKey()).peek(() => {}))
+exactly<GroupedStream<{ id: string }>>()(grouped.process('dedupe', dedupe))
+exactly<GroupedStream<Batch<Event>>>()(
+  grouped.batch('all', {
+    maxWait: '1m',
+    id: (event) => event.id,
+    amendments: (late) => exactly<GroupedStream<Amendment<Event>>>()(late),
+  }),
+)
+exactly<Event[]>()(driver.read(events))
+stream.peek((_, key) => exactly<string | null>()(key))
+grouped.peek((_, key) => exactly<string>()(key))
+
+// @ts-expect-error: the check itself can fail
+exactly<Stream<string>>()(stream)
+// @ts-expect-error: the topic takes text
+stream.to(texts)
+// @ts-expect-error: only some of the values are text
+mixed.to(texts)
+// @ts-expect-error: state needs a grouped stream
+stream.batch('all', { maxWait: '1m' })
+// @ts-expect-error: steps are synchronous
+stream.mapValues(async (event) => event)
+// @ts-expect-error: a string is not a list of values
+stream.flatMapValues((event) => event.id)
+// @ts-expect-error: a key is a string or a number
+stream.groupBy('by-time', (event) => event.at)
+// @ts-expect-error: a duration has a unit
+grouped.batch('all', { maxWait: '60' })
+// @ts-expect-error: the processor needs an id
+builder.stream(texts).groupByKey().process('dedupe', dedupe)
+// @ts-expect-error: processors are synchronous
+grouped.process('async', { process: async () => {} })
+// @ts-expect-error: the topic takes text
+driver.send(texts, 1)
+
+grouped.process<number, 'due'>('typed', {
+  process({ value }, context) {
+    exactly<Event>()(value)
+    exactly<Date | undefined>()(context.state(store<Date>('at')).get())
+    // @ts-expect-error: the store holds dates
+    context.state(store<Date>('at')).set(1)
+    // @ts-expect-error: a map store is reached through entries
+    context.state(mapStore<Date>('times'))
+    // @ts-expect-error: there is no such punctuator
+    context.schedule('other', '1s')
+    // @ts-expect-error: the processor forwards numbers
+    context.forward('text')
+    // @ts-expect-error: the topic takes text
+    context.send(texts, null, 1)
+  },
+})

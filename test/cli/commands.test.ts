@@ -1,0 +1,24 @@
+import { expect, test } from 'vitest'
+import { millrace, WAREHOUSE } from './millrace.ts'
+
+test('describe prints text or Mermaid', () => {
+  expect(millrace(['describe', WAREHOUSE]).stdout).toMatch(/^Topology warehouse\n {2}Stage transfer-requests\n/)
+  expect(millrace(['describe', WAREHOUSE, '--format', 'mermaid']).stdout).toMatch(/^flowchart TD\n/)
+})
+
+test.each([
+  [['describe', WAREHOUSE, '--format', 'dot'], {}, /'dot'.*text, mermaid/],
+  [['describe', 'missing.ts'], {}, /no topology file missing.ts/],
+  [['describe', 'examples'], {}, /no topology file examples/],
+  [['describe', 'examples/warehouse/totals.ts'], {}, /exports 0 topologies/],
+  [['describe', WAREHOUSE], { WAREHOUSE_IDLE: 'soon' }, /WAREHOUSE_IDLE is 'soon': must be a duration/],
+  [['replay', WAREHOUSE, 'missing.ndjson'], {}, /Cannot read missing.ndjson/],
+  [['replay', 'package.json', WAREHOUSE], {}, /package.json is not a module.*The topology comes first/],
+  [['replay', WAREHOUSE, '-', '--tiem', 'at'], {}, /unknown option '--tiem'/],
+  [['run', WAREHOUSE], {}, /KAFKA_BROKERS is missing.*MYSQL_URL is missing/],
+  [['run', WAREHOUSE], { MYSQL_URL: 'mysql://app:hunter2@db' }, /^(?!.*hunter2).*MYSQL_URL.*name of a database/s],
+])('%j with %j fails with the cause and no stack', (args, env, cause) => {
+  const outcome = millrace(args, '', env)
+  expect(outcome).toMatchObject({ status: 1, stdout: '', stderr: expect.stringMatching(cause) })
+  expect(outcome.stderr).not.toMatch(/^\s+at /m)
+})

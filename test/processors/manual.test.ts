@@ -1,0 +1,39 @@
+import { readFileSync } from 'node:fs'
+import { testDriver } from 'millrace/testing'
+import { expect, test } from 'vitest'
+import { dedupe } from '../../examples/manual/dedupe.ts'
+import silence, { alerts, readings } from '../../examples/manual/silence.ts'
+import { A, numbers, output, pipeline } from './fixtures.ts'
+
+test('a sensor is reported ten minutes after its last reading', async () => {
+  await using driver = await testDriver(silence)
+  for (const reading of [20, 21]) {
+    await driver.send(readings, reading, A)
+    await driver.advance('9m')
+  }
+  expect(driver.read(alerts)).toEqual([])
+  await driver.advance('2m')
+  expect(driver.read(alerts)).toEqual([{ sensor: 'a', last: 21 }])
+})
+
+test('dedupe passes each id once', async () => {
+  const app = pipeline((stream) =>
+    stream
+      .mapValues((n) => ({ id: String(n) }))
+      .groupByKey()
+      .process('dedupe', dedupe),
+  )
+  await using driver = await testDriver(app)
+  for (const n of [1, 2, 1]) await driver.send(numbers, n, A)
+  expect(driver.read(output)).toEqual([{ id: '1' }, { id: '2' }])
+})
+
+test.each([
+  ['docs/topologies.md', 'examples/manual/orders.ts'],
+  ['docs/processors.md', 'examples/manual/silence.ts'],
+  ['docs/processors.md', 'examples/manual/dedupe.ts'],
+  ['docs/testing.md', 'test/topology/billing.test.ts'],
+])('%s shows %s as it is', (page, file) => {
+  const read = (path: string): string => readFileSync(new URL(`../../${path}`, import.meta.url), 'utf8')
+  expect(read(page)).toContain(read(file))
+})
