@@ -48,7 +48,11 @@ function scenariosOf(options: Options): string[] {
 function contendersFor(name: WorkloadName | 'file', job: Job, options: Options): Contender[] {
   const alone = scenariosOf(options).length > 0
   const { instances = alone ? [1] : [1, CORES], threads = [CORES], commitMs = [1000] } = options
-  const usual: readonly ContenderName[] = alone ? ['millrace'] : CONTENDERS.slice(0, name === 'warehouse' ? 4 : 2)
+  const usual: readonly ContenderName[] = alone
+    ? ['millrace']
+    : name === 'warehouse'
+      ? CONTENDERS
+      : ['millrace', 'kafka-streams']
   const contenders = (options.contenders ?? usual).flatMap((contender) => {
     if (contender === 'millrace') return Array.from(new Set(instances), (count) => millrace(count, options))
     if (contender === 'kafka-streams') return threads.flatMap((count) => commitMs.map((ms) => kafkaStreams(count, ms)))
@@ -95,6 +99,7 @@ function workloadNames({ all, workloads, file, latency }: Options): (WorkloadNam
 
 export function trialsFor(options: Options): Promise<Trial[]> {
   const plain = { ...options, all: false, file: undefined, contenders: undefined }
-  const scenarios = options.all ? ALL_SCENARIOS.map((scenario) => ({ ...plain, ...scenario })) : []
+  const withScenarios = options.all && (options.contenders?.includes('millrace') ?? true)
+  const scenarios = withScenarios ? ALL_SCENARIOS.map((scenario) => ({ ...plain, ...scenario })) : []
   return Promise.all([options, ...scenarios].flatMap((each) => workloadNames(each).map((name) => trialOf(name, each))))
 }

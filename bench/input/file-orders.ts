@@ -1,9 +1,6 @@
-import { readFile } from 'node:fs/promises'
-import { gunzipSync } from 'node:zlib'
+import { readLines } from '../../cli/read-lines.ts'
 import { transferRequest } from '../../examples/warehouse/request.ts'
 import { type Orders, orderId } from './orders.ts'
-
-const GZIP_MAGIC = '1f8b'
 
 function parseLine(line: string, where: string): Record<string, unknown> {
   try {
@@ -15,9 +12,9 @@ function parseLine(line: string, where: string): Record<string, unknown> {
 
 /** The file's lines over and over, each time as a new order. A line that is not a valid request stays invalid. */
 export async function fileOrders(path: string): Promise<Orders> {
-  const content = await readFile(path)
-  const lines = String(content.toString('hex', 0, 2) === GZIP_MAGIC ? gunzipSync(content) : content).split('\n')
-  const rows = lines.flatMap((line, at) => (line.trim() ? [parseLine(line, `Line ${at + 1} of ${path}`)] : []))
+  const rows: Record<string, unknown>[] = []
+  for await (const { number, bytes } of readLines(path))
+    rows.push(parseLine(String(bytes), `Line ${number} of ${path}`))
   const requests = rows.map((row) => transferRequest.safeParse(row).data)
   if (!requests.some(Boolean)) throw new Error(`${path} holds no valid transfer request.`)
 
