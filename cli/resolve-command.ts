@@ -13,7 +13,7 @@ interface ResolveOptions {
 export async function resolveCommand(choice: Choice | undefined, { app, task, dryRun }: ResolveOptions): Promise<void> {
   const lines = await withBackend(app, async (backend) => {
     const stopped = (await stoppedTasks(backend)).filter((stop) => !task || task.includes(stop.task))
-    if (!choice) return stopped.length > 0 ? stopped.map(describeStop) : ['No task is stopped.']
+    if (!choice) return listing(stopped, task)
     const chosen = applicable(stopped, choice, task)
     if (!dryRun) await choose(backend, chosen, choice)
     return [
@@ -22,6 +22,12 @@ export async function resolveCommand(choice: Choice | undefined, { app, task, dr
     ]
   })
   process.stdout.write(printable(`${lines.join('\n')}\n`))
+}
+
+function listing(stopped: readonly StoppedTask[], named: readonly string[] | undefined): string[] {
+  const others = named?.filter((name) => !stopped.some(({ task }) => task === name)) ?? []
+  if (others.length > 0) return [...stopped.map(describeStop), `Not stopped: ${others.join(', ')}.`]
+  return stopped.length > 0 ? stopped.map(describeStop) : ['No task is stopped.']
 }
 
 function describeStop({ task, code, message, choices }: StoppedTask): string {

@@ -34,17 +34,14 @@ export async function resume(host: Host, seat: Seat, { row, offsets, choices }: 
   const verdict = judge(host.plan.storeId, row, offsets)
   const choice = verdict instanceof StopError ? choices?.[verdict.code] : undefined
   if (verdict instanceof StopError && !choice) throw verdict
-  if (verdict === 'unknown' && row.checkpoint > 0) {
-    host.logger.warn({ task: taskName(seat.id) }, "The group's offsets were reset or have expired; MySQL's stand")
-  }
   // Whatever the verdict now, since a takeover that made this choice may have moved the marker and then crashed.
   const takesKafkas = choices?.MYSQL_BEHIND === 'skip' || choices?.OTHER_STORE === 'skip'
 
   const stored = parseProgress(row.progress)
   const inputs = { ...stored.inputs }
   for (const [at, input] of inputsOf(seat.stagePlan, row.partition).entries()) {
-    const { topic, start } = input
-    const known = inputs[topic.name] ?? { topicId: start.topicId, offset: start.offsets[row.partition] ?? 0 }
+    const { topic } = input
+    const known = inputs[topic.name] ?? firstPosition(input, row.partition)
     const kafkas = takesKafkas && offsets[at] && { topicId: topic.info.id, offset: offsets[at].offset }
     const doubted = seat.stop !== undefined || choices !== undefined || known.topicId !== topic.info.id
     inputs[topic.name] = doubted ? await checked(host, input, row.partition, kafkas || known, choices) : known
@@ -53,7 +50,17 @@ export async function resume(host: Host, seat: Seat, { row, offsets, choices }: 
   const outbox = sends ? row.outbox : []
   const stranded = outbox.find(({ topic }) => host.plan.topics.get(topic)?.missing)
   if (stranded) throw outputMissing(stranded)
+  // Only now, since a deleted topic takes its offsets with it, and its task is tried again and again.
+  if (verdict === 'unknown' && row.checkpoint > 0) {
+    host.logger.warn({ task: taskName(seat.id) }, "The group's offsets were reset or have expired; MySQL's stand")
+  }
   return { progress: { ...stored, inputs }, outbox }
+}
+
+/** A partition that came after the app's first start belongs to the topic as it is now, which may be another. */
+function firstPosition({ topic, start }: Input, partition: number): InputPosition {
+  const offset = start.offsets[partition]
+  return offset === undefined ? { topicId: topic.info.id, offset: 0 } : { topicId: start.topicId, offset }
 }
 
 function missingInput({ stagePlan }: Seat): StopError | undefined {

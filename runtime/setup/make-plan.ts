@@ -132,7 +132,7 @@ function deadLettersTo(topic: LiveTopic): Destination {
   )
 }
 
-function catalogOf({ stages }: Topology): Catalog {
+export function catalogOf({ stages }: Topology): Catalog {
   const stores = stages.flatMap((stage) => stage.stores)
   return {
     rows: stores.filter(({ kind }) => kind !== 'ledger').map(({ name }) => name),
