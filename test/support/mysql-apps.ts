@@ -1,5 +1,4 @@
-import { once } from 'node:events'
-import { type AddressInfo, connect, createServer, type Socket } from 'node:net'
+import type { Socket } from 'node:net'
 import { createConnection, type RowDataPacket } from 'mysql2/promise'
 import { onTestFinished } from 'vitest'
 import { type Logger, silentLogger } from '../../core/logger.ts'
@@ -7,6 +6,7 @@ import type { Backend } from '../../state/backend.ts'
 import { createMysqlBackend } from '../../state/mysql/mysql-backend.ts'
 import type { MysqlOptions } from '../../state/mysql/mysql-options.ts'
 import { CATALOG } from './checkpoints.ts'
+import { startProxy } from './proxy.ts'
 
 /** Closed after the test, like all else here. */
 export function newBackend(options: MysqlOptions, app = 'shop', logger: Logger = silentLogger): Backend {
@@ -53,17 +53,15 @@ export interface Relay {
 export async function startRelay(mysqlUrl: string): Promise<Relay> {
   const url = new URL(mysqlUrl)
   const target = { host: url.hostname, port: Number(url.port || 3306) }
-  const [clients, upstreams] = [new Set<Socket>(), new Set<Socket>()]
+  const clients = new Set<Socket>()
   let trigger: { text: string; resolve: () => void } | undefined
   let held: (() => void)[] | undefined
   let roundTrips = 0
   const pass = (send: () => void) => (held ? held.push(send) : send())
 
-  const server = createServer({ noDelay: true }, (client) => {
-    const upstream = connect({ ...target, noDelay: true })
+  const proxy = await startProxy(target, (client, upstream) => {
     let answered = true
     clients.add(client)
-    upstreams.add(upstream)
     client.on('data', (bytes) => {
       if (trigger && bytes.includes(trigger.text)) {
         held ??= []
@@ -82,14 +80,9 @@ export async function startRelay(mysqlUrl: string): Promise<Relay> {
       pass(() => upstream.end())
     })
     upstream.on('close', () => pass(() => client.end()))
-    for (const socket of [client, upstream]) socket.on('error', () => {})
   })
-  await once(server.listen(0, '127.0.0.1'), 'listening')
-  onTestFinished(() => {
-    server.close()
-    for (const socket of [...clients, ...upstreams]) socket.destroy()
-  })
-  url.host = `127.0.0.1:${(server.address() as AddressInfo).port}`
+  onTestFinished(proxy.close)
+  url.host = `127.0.0.1:${proxy.port}`
 
   return {
     url: url.href,
