@@ -1,0 +1,77 @@
+// Measures takeover time and resident memory on real servers, and fails if one is over its limit. It needs Linux.
+import { Argument, Command, InvalidArgumentError } from 'commander'
+import { startServers } from '../../bench/servers.ts'
+import { messageOf } from '../../core/errors.ts'
+import { describeFigure, type Figure, passes } from './figure.ts'
+import { backlog, openBatches, outage, type Profile } from './memory.ts'
+import { loadOrders, type OrderTopic } from './orders.ts'
+import { takeover } from './takeover.ts'
+
+/** In the order in which they run. The outage is last, since it breaks this script's own connections too. */
+const NAMES = ['takeover-small', 'takeover-large', 'open-batches', 'backlog', 'outage'] as const
+const BACKLOG_WAREHOUSES = 2000
+
+function positive(text: string): number {
+  if (!(Number(text) > 0 && Number.isFinite(Number(text)))) throw new InvalidArgumentError('It must be above 0.')
+  return Number(text)
+}
+
+const program = new Command('limits')
+  .addArgument(new Argument('[scenarios...]', 'all by default').choices(NAMES))
+  .option('--scale <factor>', 'multiplies every count, and the length of the outage', positive, 1)
+  .option('--rounds <count>', 'how many times each stop is timed', positive, 3)
+  .addHelpText(
+    'after',
+    '\nMILLRACE_MEMORY and NODE_OPTIONS replace the small settings. They never reach the default ones.',
+  )
+  .parse()
+const { scale, rounds } = program.opts()
+const scaled = (count: number): number => Math.ceil(count * scale)
+
+const small = {
+  MILLRACE_MEMORY: process.env.MILLRACE_MEMORY || '96MiB',
+  NODE_OPTIONS: process.env.NODE_OPTIONS || '--max-old-space-size=256',
+}
+const profiles: Profile[] = [
+  { name: 'default', env: {}, limitMib: 768 },
+  { name: 'small', env: small, limitMib: 512 },
+]
+
+// Lets the exit hooks end the instances.
+for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => process.exit(1))
+
+console.log(
+  `Scale ${scale}. Small settings: MILLRACE_MEMORY=${small.MILLRACE_MEMORY} NODE_OPTIONS=${small.NODE_OPTIONS}`,
+)
+const servers = await startServers()
+servers.broker.on('error', () => {})
+
+let loadedBacklog: OrderTopic | undefined
+async function sharedBacklog(): Promise<OrderTopic> {
+  loadedBacklog ??= await loadOrders(servers, 'backlog', scaled(10_000_000), scaled(BACKLOG_WAREHOUSES))
+  return loadedBacklog
+}
+
+const scenarios: Record<(typeof NAMES)[number], () => Promise<AsyncIterable<Figure>>> = {
+  'takeover-small': async () => takeover(servers, scaled(10_000), rounds),
+  'takeover-large': async () => takeover(servers, scaled(5_000_000), rounds),
+  'open-batches': async () =>
+    openBatches(servers, profiles, await loadOrders(servers, 'open', scaled(1e6), scaled(1e6))),
+  backlog: async () => backlog(servers, profiles, await sharedBacklog()),
+  outage: async () => outage(servers, profiles, await sharedBacklog(), scaled(300_000)),
+}
+
+for (const name of NAMES.filter((each) => program.args.length === 0 || program.args.includes(each))) {
+  const startedAt = performance.now()
+  try {
+    for await (const figure of await scenarios[name]()) {
+      console.log(describeFigure(figure))
+      if (!passes(figure)) process.exitCode = 1
+    }
+  } catch (error) {
+    console.log(`FAIL ${name}: ${messageOf(error)}`)
+    process.exitCode = 1
+  }
+  console.log(`     ${name} took ${Math.round((performance.now() - startedAt) / 1000)} s`)
+}
+await servers.stop()
