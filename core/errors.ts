@@ -18,7 +18,15 @@ export class ConfigError extends MillraceError {}
 export class TopologyError extends MillraceError {}
 
 /** One record is at fault. It is dead-lettered and its neighbours go on. */
-export class RecordError extends MillraceError {}
+export class RecordError extends MillraceError {
+  /** It has no stack, which would cost more than the rest of a dead letter. */
+  constructor(code: string, message: string, options?: ErrorOptions) {
+    const { stackTraceLimit } = Error
+    Error.stackTraceLimit = 0
+    super(code, message, options)
+    Error.stackTraceLimit = stackTraceLimit
+  }
+}
 
 /** Going on could lose or repeat records, so the task stops until an operator acts. */
 export class StopError extends MillraceError {}

@@ -13,6 +13,7 @@ export interface Serde<T> {
 export const SCHEMA_THREW = 'SCHEMA_THREW'
 
 const SHOWN_ISSUES = 5
+const [QUOTE, BACKSLASH, OPEN_ARRAY, CLOSE_ARRAY, OPEN_OBJECT, CLOSE_OBJECT] = Buffer.from('"\\[]{}')
 const exactText = new TextDecoder('utf-8', { fatal: true, ignoreBOM: true })
 const documentText = new TextDecoder('utf-8', { fatal: true })
 
@@ -40,11 +41,7 @@ export function json<T = unknown>(schema?: StandardSchemaV1<unknown, T>): Serde<
     throw new ConfigError('BAD_OPTION', 'json() takes a Standard Schema, such as one from Zod, Valibot or ArkType.')
   }
   return {
-    encode(value) {
-      const text = stringifyJson(value)
-      if (text === undefined) throw new RecordError('NOT_JSON', `A value of type ${typeof value} has no JSON form.`)
-      return text
-    },
+    encode: encodeJson,
     decode(bytes) {
       const parsed = parseJson(decodeText(documentText, bytes))
       if (!standard) return parsed as T
@@ -60,12 +57,20 @@ export function json<T = unknown>(schema?: StandardSchemaV1<unknown, T>): Serde<
   }
 }
 
-function stringifyJson(value: unknown): string | undefined {
+/** Whether what the serde writes is one line of JSON. */
+export function isJsonSerde({ encode }: Serde<unknown>): boolean {
+  return encode === encodeJson
+}
+
+function encodeJson(value: unknown): string {
+  let text: string | undefined
   try {
-    return JSON.stringify(value)
+    text = JSON.stringify(value)
   } catch (error) {
     throw new RecordError('NOT_JSON', `The value has no JSON form: ${messageOf(error)}`)
   }
+  if (text === undefined) throw new RecordError('NOT_JSON', `A value of type ${typeof value} has no JSON form.`)
+  return text
 }
 
 /** Whether the text opens more than `MAX_DEPTH` brackets in all. Few do, and counting is far cheaper than a scan. */
@@ -80,15 +85,16 @@ function hasManyBrackets(text: string): boolean {
 }
 
 function isTooDeep(text: string): boolean {
-  if (text.length <= MAX_DEPTH || !hasManyBrackets(text)) return false
+  // Each level takes two brackets.
+  if (text.length <= 2 * MAX_DEPTH || !hasManyBrackets(text)) return false
   let depth = 0
   let quoted = false
   for (let at = 0; at < text.length && depth <= MAX_DEPTH; at++) {
-    const char = text[at]
-    if (char === '"') quoted = !quoted
-    else if (quoted) at += char === '\\' ? 1 : 0
-    else if (char === '[' || char === '{') depth++
-    else if (char === ']' || char === '}') depth--
+    const code = text.charCodeAt(at)
+    if (code === QUOTE) quoted = !quoted
+    else if (quoted) at += code === BACKSLASH ? 1 : 0
+    else if (code === OPEN_ARRAY || code === OPEN_OBJECT) depth++
+    else if (code === CLOSE_ARRAY || code === CLOSE_OBJECT) depth--
   }
   return depth > MAX_DEPTH
 }

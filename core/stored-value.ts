@@ -115,10 +115,20 @@ export function encodeUnbounded(value: unknown): string {
   return plain(value, false) === NOT_PLAIN ? encodeRich(value) : JSON.stringify(value)
 }
 
-export function encodeValue(value: unknown): string {
-  const text = encodeUnbounded(value)
+function bounded(text: string): string {
   if (text.length * 3 > MAX_VALUE_BYTES && Buffer.byteLength(text) > MAX_VALUE_BYTES) throw tooLarge()
   return text
+}
+
+export function encodeValue(value: unknown): string {
+  return bounded(encodeUnbounded(value))
+}
+
+/** For a value that will soon be read back: checking it can copy it at little cost, and a copy needs no decoding. */
+export function encodeAndCopy(value: unknown): { text: string; copy: unknown } {
+  const copy = plain(value, true)
+  if (copy === NOT_PLAIN) return { text: bounded(encodeRich(value)), copy: undefined }
+  return { text: bounded(JSON.stringify(copy)), copy }
 }
 
 export function decodeValue(text: string): unknown {

@@ -73,7 +73,10 @@ export function createAdmin(hostOf: () => AdminHost): Admin {
 
     async pending(step, key) {
       batchStage(step)
-      return get(batchStores(step, 'forever', true).open, key)
+      const row = await get(batchStores(step, 'forever', true).open, key)
+      if (!row) return undefined
+      const { bound: _bound, ...open } = row
+      return open
     },
 
     async flush(step, given) {

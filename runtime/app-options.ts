@@ -20,7 +20,7 @@ export interface AppOptions {
   readonly acceptChange?: string
   /** For caches, fetched records and work not yet checkpointed. `256MiB` by default. */
   readonly memory?: Size
-  /** The longest that finished work waits for its checkpoint under backlog. `500ms` by default. */
+  /** The longest that finished work waits for its checkpoint under backlog. `1s` by default. */
   readonly checkpointDelay?: Duration
   /** How long the group waits for a silent instance before it moves that instance's tasks. `10s` by default. */
   readonly sessionTimeout?: Duration
@@ -34,7 +34,7 @@ export interface AppOptions {
   readonly registry?: MetricsRegistry
 }
 
-const PORT_RULE = 'must be a port from 0 to 65535'
+export const PORT_RULE = 'must be a port from 0 to 65535'
 
 export const portOption = z.int(PORT_RULE).min(0, PORT_RULE).max(65_535, PORT_RULE)
 

@@ -72,6 +72,7 @@ class LiveApp implements App {
   }
 
   start(): Promise<void> {
+    if (this.#stopping) return Promise.reject(stopped())
     this.#starting ??= this.#start().catch(async (error) => {
       await this.#cleanUp()
       this.#starting = undefined

@@ -5,7 +5,7 @@ import { ConfigError } from '../core/errors.ts'
 import { checkOptions } from '../core/options.ts'
 import type { Duration, Size } from '../core/units.ts'
 import { parseMysqlUrl, URL_RULE } from '../state/mysql/mysql-url.ts'
-import { type AppOptions, appOptions, portOption } from './app-options.ts'
+import { type AppOptions, appOptions, PORT_RULE, portOption } from './app-options.ts'
 import { defaultLogger, LOG_LEVELS } from './default-logger.ts'
 import { type KafkaSasl, parseAddress } from './kafka/kafka-options.ts'
 
@@ -57,10 +57,7 @@ const variables = z.object({
   MILLRACE_PRUNE_CRON: appOptions.shape.pruneCron,
   MILLRACE_HTTP_PORT: z
     .string()
-    .refine(
-      (port) => /^\d+$/.test(port) && portOption.safeParse(Number(port)).success,
-      'must be a port from 0 to 65535',
-    )
+    .refine((port) => /^\d+$/.test(port) && portOption.safeParse(Number(port)).success, PORT_RULE)
     .default(DEFAULT_HTTP_PORT),
   MILLRACE_LOG_LEVEL: z.enum(LOG_LEVELS).optional(),
 })

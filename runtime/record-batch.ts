@@ -54,11 +54,17 @@ export function endOffset(batch: Buffer): number {
   return readInt64(batch, BATCH.baseOffset) + batch.readInt32BE(BATCH.lastOffsetDelta) + 1
 }
 
-/** The most bytes that a batch of this record alone can take. */
-export function sizeAlone({ key, value, headers }: OutgoingRecord): number {
-  let size = BATCH.records + RECORD_OVERHEAD + byteLength(key) + byteLength(value)
-  for (const [name, content] of headers) size += HEADER_OVERHEAD + byteLength(name) + byteLength(content)
+/** Of a record's key, value and headers. */
+export function contentBytes({ key, value, headers }: OutgoingRecord): number {
+  let size = byteLength(key) + byteLength(value)
+  for (let at = 0; at < headers.length; at++)
+    size += HEADER_OVERHEAD + byteLength(headers[at][0]) + byteLength(headers[at][1])
   return size
+}
+
+/** The most bytes that a batch of this record alone can take. */
+export function sizeAlone(record: OutgoingRecord): number {
+  return BATCH.records + RECORD_OVERHEAD + contentBytes(record)
 }
 
 /** Reads the records of one uncompressed batch, in order. */

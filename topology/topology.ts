@@ -13,7 +13,7 @@ import { Stream } from './stream.ts'
 import { validate } from './validate.ts'
 
 export interface SourceOptions {
-  /** A record with a larger key and value is dead-lettered unread. `1MiB` by default, `4MiB` at most. */
+  /** A record whose key, value and headers are larger is dead-lettered unread. `1MiB` by default, `4MiB` at most. */
   readonly maxBytes?: Size
   /**
    * For a job that must not act on old records by accident: if the topic holds any at the app's first start, the

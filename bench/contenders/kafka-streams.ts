@@ -1,13 +1,18 @@
 import { execFile } from 'node:child_process'
 import { delimiter, join } from 'node:path'
 import { promisify } from 'node:util'
+import { installTool } from '../../scripts/services/install-tool.ts'
 import { type Contender, ROOT } from './contender.ts'
 
 const PROJECT = join(ROOT, 'bench', 'kafka-streams')
 const CLASS_PATH = [join(PROJECT, 'target', 'classes'), join(PROJECT, 'target', 'dependency', '*')].join(delimiter)
 const JVM_FLAGS = ['-Xms2g', '-Xmx2g', '-XX:+UseParallelGC', '-XX:-UsePerfData', '-Djava.io.tmpdir=.']
 
+const JDK = 'jdk-25'
+
 export async function buildKafkaStreams(): Promise<void> {
+  // The peer runs on the newest long-term JDK, whatever the machine has.
+  await installTool('conda', JDK, 'openjdk=25')
   const goals = ['--batch-mode', '--quiet', 'compile', 'dependency:copy-dependencies']
   await promisify(execFile)('mvn', goals, { cwd: PROJECT }).catch((cause) => {
     throw new Error(`Cannot build the Kafka Streams contender, which needs mvn and a JDK 17+.\n${cause.stdout}`, {
@@ -17,7 +22,7 @@ export async function buildKafkaStreams(): Promise<void> {
 }
 
 export function kafkaStreams(threads: number, commitMs: number): Contender {
-  const java = process.env.JAVA_HOME ? join(process.env.JAVA_HOME, 'bin', 'java') : 'java'
+  const java = join(ROOT, '.tools', JDK, 'bin', 'java')
   const jvm = [java, ...JVM_FLAGS, '-Dorg.slf4j.simpleLogger.defaultLogLevel=warn', '-cp', CLASS_PATH]
   return {
     name: 'kafka-streams',

@@ -1,4 +1,4 @@
-import { ConfigError, type Duration, duration, toMs } from 'millrace'
+import { ConfigError, type Duration, duration, type Partitioner, toMs } from 'millrace'
 import { z } from 'zod'
 
 export interface Settings {
@@ -10,6 +10,8 @@ export interface Settings {
   readonly inputTopic: string
   /** Requests are already keyed by `location_id`, so no repartition is needed. */
   readonly keyed: boolean
+  /** How keyed requests are placed. Otherwise the first good requests decide. */
+  readonly partitioner?: Partitioner
 }
 
 const SIZE_RULE = 'must be a whole number from 1 to 1000000'
@@ -21,6 +23,7 @@ const size = z
 const topicName = z
   .string()
   .regex(/^(?!\.\.?$)[\w.-]{1,230}$/, 'must be 1 to 230 letters, digits, ".", "_" or "-", but not "." or ".."')
+const partitioner = z.enum(['', 'java', 'librdkafka'], 'must be java or librdkafka')
 const OUTPUTS = ['batches', 'amendments', 'dead-letters']
 
 function refuse(name: string, value: string, rule: string): never {
@@ -56,5 +59,6 @@ export function settingsFrom(env: NodeJS.ProcessEnv): Settings {
     topicPrefix,
     inputTopic,
     keyed: read('WAREHOUSE_KEYED', 'false', z.stringbool('must be true or false')),
+    partitioner: read('WAREHOUSE_PARTITIONER', '', partitioner) || undefined,
   }
 }

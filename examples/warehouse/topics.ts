@@ -30,9 +30,9 @@ export interface Topics {
 /** Where the job makes its own key, the producer's may be any bytes at all. */
 const ignoredKey: Serde<string> = { encode: (key) => key, decode: () => '' }
 
-export function topicsFor({ inputTopic, topicPrefix, keyed }: Settings): Topics {
+export function topicsFor({ inputTopic, topicPrefix, keyed, partitioner }: Settings): Topics {
   return {
-    requests: topic(inputTopic, { key: keyed ? string() : ignoredKey, value: json(transferRequest) }),
+    requests: topic(inputTopic, { key: keyed ? string() : ignoredKey, value: json(transferRequest), partitioner }),
     batches: topic(`${topicPrefix}-batches`, { value: json<TransferBatch>() }),
     amendments: topic(`${topicPrefix}-amendments`, { value: json<TransferAmendment>() }),
     deadLetters: `${topicPrefix}-dead-letters`,

@@ -15,6 +15,11 @@ function toTransferBatch(batch: Batch<TransferRequest>, location_id: string): Tr
   }
 }
 
+/** Of the parts of a slip that grow with its orders. */
+function slipBytes(requests: readonly TransferRequest[]): number {
+  return Buffer.byteLength(JSON.stringify([requests.map((request) => request.order_id), sumItems(requests)]))
+}
+
 function toTransferAmendment({ id, batchId, previous, value }: Amendment<TransferRequest>): TransferAmendment {
   const { location_id, order_id } = value
   return { amendment_id: id, batch_id: batchId, location_id, order_id, previous, request: value }
@@ -40,6 +45,7 @@ export function warehouse(settings: Settings): Topology {
         version: (request) => request.version,
         cancels: (request) => request.cancelled === true,
         same: sameContent,
+        sizeOf: slipBytes,
         amendments: (late) => late.mapValues(toTransferAmendment).to(amendments),
       })
       .mapValues(toTransferBatch)

@@ -18,8 +18,13 @@ export interface BatchOptions<V> {
   readonly maxWait: Duration
   /** Seals a batch as soon as it holds this many items. 10,000 by default. */
   readonly maxSize?: number
-  /** A bound on the items' total size as JSON. By default, 90% of what the topics after this step accept. */
+  /** A bound on the batch's size. By default, what the topics after this step accept, less 10% without `sizeOf`. */
   readonly maxBytes?: Size
+  /**
+   * The bytes that later steps will make of these items. By default, their total size as JSON. It is called only when
+   * that total nears `maxBytes`, so one more item must never add more than its own size as JSON.
+   */
+  readonly sizeOf?: (items: readonly V[], key: string) => number
   /** An item's identity within its key. Without it, every record is a new item. */
   readonly id?: (value: V) => string | number
   /** The higher version wins. Where either side has none, the later record does. */
@@ -32,7 +37,7 @@ export interface BatchOptions<V> {
   readonly retention?: Retention
 }
 
-export interface BatchSettings<V> extends Pick<BatchOptions<V>, 'id' | 'version' | 'cancels'> {
+export interface BatchSettings<V> extends Pick<BatchOptions<V>, 'id' | 'version' | 'cancels' | 'sizeOf'> {
   readonly idleMs: number
   readonly maxWaitMs: number
   readonly maxSize: number
@@ -53,6 +58,7 @@ const batchOptions = z
     maxWait: durationOption,
     maxSize: z.int().min(1).max(1_000_000).default(10_000),
     maxBytes: sizeOption('1KiB').optional(),
+    sizeOf: callback.optional(),
     id: callback.optional(),
     version: callback.optional(),
     cancels: callback.optional(),
@@ -71,7 +77,7 @@ const batchOptions = z
 
 export function batchSettings<V>(name: string, options: BatchOptions<V>): BatchSettings<V> {
   const checked = checkOptions(`Step "${name}"`, batchOptions, { ...options, name })
-  const { id, version, cancels, same = isDeepStrictEqual, retention = DEFAULT_RETENTION } = options
+  const { id, version, cancels, sizeOf, same = isDeepStrictEqual, retention = DEFAULT_RETENTION } = options
   return {
     idleMs: checked.idle ?? Number.POSITIVE_INFINITY,
     maxWaitMs: checked.maxWait,
@@ -80,6 +86,7 @@ export function batchSettings<V>(name: string, options: BatchOptions<V>): BatchS
     id,
     version,
     cancels,
+    sizeOf,
     same,
     retention,
     dropsAmendments: checked.amendments === 'drop',

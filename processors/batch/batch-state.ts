@@ -2,8 +2,7 @@ import type { Retention } from '../../core/units.ts'
 import { type LedgerStore, ledgerStore, type Store, store } from '../../state/stores.ts'
 import type { KeyContext } from '../processor.ts'
 
-export const SEAL_REASONS = ['idle', 'max-wait', 'max-size', 'max-bytes', 'manual'] as const
-export type SealReason = (typeof SEAL_REASONS)[number]
+export type SealReason = 'idle' | 'max-wait' | 'max-size' | 'max-bytes' | 'manual'
 
 interface Sealed {
   /** Unique, and never the name of two different contents. */
@@ -44,8 +43,12 @@ export interface OpenBatch {
   dueAt: number
 }
 
-/** `overflow` names the item that does not fit, from the change that brought it until the seal that follows. */
-export type OpenRow = OpenBatch & { overflow?: string }
+export interface OpenRow extends OpenBatch {
+  /** No less than the size of its output: that size when last measured, plus every item put since. */
+  bound: number
+  /** The item that may not fit, from the change that brought it until the measuring that follows. */
+  overflow?: string
+}
 
 /** An item's newest record. The batch is null for a cancelled item that was never sent. */
 export type Item<V> = [batchId: string | null, timestamp: number, value: V]

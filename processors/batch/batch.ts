@@ -93,7 +93,7 @@ export function batch<V>(name: string, options: BatchOptions<V>): Processor<V, B
         idle: { waitForCatchUp: true, load: loadPending, fire: (context, dueAt) => batches.sealIfIdle(context, dueAt) },
         'max-wait': sealing('max-wait'),
         'max-size': sealing('max-size'),
-        'max-bytes': sealing('max-bytes'),
+        'max-bytes': { load: loadPending, fire: (context) => batches.sealIfTooLarge(context) },
         manual: sealing('manual'),
       },
     },

@@ -1,4 +1,7 @@
-import { MAX_FAN_OUT_BYTES } from '../../core/limits.ts'
+import { RecordError } from '../../core/errors.ts'
+import { MAX_KEY_BYTES } from '../../core/limits.ts'
+import { MIB } from '../../core/units.ts'
+import { synchronous } from '../operator.ts'
 import type { LedgerEntry } from '../store-views.ts'
 import { batchesSealed, batchSize } from './batch-metrics.ts'
 import type { BatchSettings } from './batch-options.ts'
@@ -6,6 +9,10 @@ import type { BatchContext, BatchStores, Item, OpenRow, SealReason } from './bat
 
 /** Leaves room for what later steps wrap around the items. */
 const SHARE_OF_OUTPUT = 0.9
+/** Room for the key, Kafka's framing, and the fields that a batch has however few its items. */
+const ENVELOPE_BYTES = 3 * MAX_KEY_BYTES
+/** All of a batch's items are in memory when it is sealed, however small its output. */
+const MAX_ITEMS_BYTES = 8 * MIB
 /** An `Item` is this much longer than its value as JSON with a comma: a quoted UUID, a time, and punctuation. */
 const ITEM_WRAPPING_BYTES = 54
 
@@ -37,10 +44,11 @@ export class OpenBatches<V> {
     const { id, version, timestamp, value } = change
     const bytes = context.ledger(this.#stores.items).put(id, [open.id, timestamp, value], { version, pending: true })
     open.bytes += bytes - (replaces?.bytes() ?? ITEM_WRAPPING_BYTES)
+    open.bound += bytes - ITEM_WRAPPING_BYTES
     if (!replaces) open.count++
 
-    if (open.bytes > this.#maxBytes(context)) {
-      if (open.count > 1) open.overflow = id
+    if (!this.#fits(context, open)) {
+      open.overflow = id
       context.fire('max-bytes')
     } else if (open.count >= this.#settings.maxSize) context.fire('max-size')
     this.#save(context, open)
@@ -81,8 +89,35 @@ export class OpenBatches<V> {
     else if (Number.isFinite(at)) context.schedule('idle', { at })
   }
 
-  #maxBytes(context: BatchContext<V>): number {
-    return this.#settings.maxBytes ?? SHARE_OF_OUTPUT * Math.min(context.maxOutputBytes, MAX_FAN_OUT_BYTES)
+  /** Measures a batch whose bound has passed the limit, and seals it without its newest change if need be. */
+  sealIfTooLarge(context: BatchContext<V>): undefined {
+    const open = this.get(context)
+    if (!open) return
+    const { sizeOf, maxSize } = this.#settings
+    const items = (): V[] =>
+      context
+        .ledger(this.#stores.items)
+        .pending()
+        .map((entry) => entry.value()[2])
+    open.bound = sizeOf ? synchronous(sizeOf(items(), context.key)) : open.bytes
+    if (sizeOf && open.count === 1 && open.bound > context.maxOutputBytes - ENVELOPE_BYTES) {
+      // Refused here, so that the item is not remembered as sent and a smaller one can take its place.
+      throw new RecordError(
+        'OUTPUT_TOO_LARGE',
+        `Even alone it makes ${open.bound} bytes, which is too much to publish.`,
+      )
+    }
+    const fits = this.#fits(context, open)
+    if (fits || open.count === 1) delete open.overflow
+    this.#save(context, open)
+    if (!fits) this.seal(context, 'max-bytes')
+    else if (open.count >= maxSize) this.seal(context, 'max-size')
+  }
+
+  #fits({ maxOutputBytes }: BatchContext<V>, { bound, bytes }: OpenRow): boolean {
+    const { maxBytes, sizeOf } = this.#settings
+    const limit = maxBytes ?? (sizeOf ? maxOutputBytes - ENVELOPE_BYTES : SHARE_OF_OUTPUT * maxOutputBytes)
+    return bound <= limit && bytes <= Math.max(MAX_ITEMS_BYTES, maxBytes ?? 0)
   }
 
   #open(context: BatchContext<V>): OpenRow {
@@ -90,7 +125,7 @@ export class OpenBatches<V> {
     const { now } = context
     context.schedule('max-wait', { at: now + maxWaitMs })
     if (idleMs < maxWaitMs) context.schedule('idle', { at: now + idleMs })
-    return { id: context.newId(), count: 0, bytes: 0, openedAt: now, changedAt: now, dueAt: now }
+    return { id: context.newId(), count: 0, bytes: 0, bound: 0, openedAt: now, changedAt: now, dueAt: now }
   }
 
   #save(context: BatchContext<V>, open: OpenRow): void {

@@ -49,7 +49,8 @@ export async function serve(served: Served, { host, port }: { host: string; port
   } catch (error) {
     throw new ConfigError(
       'HTTP_UNAVAILABLE',
-      `Cannot listen on ${host}:${port} (${messageOf(error)}). Choose another with MILLRACE_HTTP_PORT (the "http" option).`,
+      `Cannot listen on ${host}:${port} (${messageOf(error)}). ` +
+        'Choose another with MILLRACE_HTTP_PORT and MILLRACE_HTTP_HOST (the "http" option).',
     )
   }
   return { port: (server.address() as AddressInfo).port, close: () => server.close().closeAllConnections() }

@@ -10,8 +10,8 @@ export class Budget {
   readonly #fetchedBytes: number
 
   constructor(memoryBytes: number) {
-    this.checkpointBytes = memoryBytes / 12
-    this.unsavedBytes = memoryBytes / 8
+    this.checkpointBytes = memoryBytes / 10
+    this.unsavedBytes = memoryBytes / 7
     this.#cacheBytes = memoryBytes / 2
     this.#fetchedBytes = memoryBytes / 16
   }

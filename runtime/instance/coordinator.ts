@@ -73,7 +73,10 @@ export class Coordinator {
     if (!seats.membership || working.length === 0) return true
     if (working.some(({ task }) => task.dirty)) this.#checkpoint(working, seats.membership)
     else {
-      for (const seat of working) seat.verifiedIn = undefined
+      for (const seat of working) {
+        seat.verifiedIn = undefined
+        seat.released = true
+      }
       this.#start(host.backend.release(working.map(({ claim }) => claim)))
     }
     return false

@@ -36,7 +36,8 @@ export class Instance {
   readonly #coordinator: Coordinator
   readonly #worker: Worker
   #assignment: Assignment | undefined
-  #draining: PromiseWithResolvers<void> | undefined
+  /** Those who wait for the tasks to be given up. */
+  readonly #drains = new Set<() => void>()
   #stopping = false
   #killed = false
 
@@ -94,7 +95,7 @@ export class Instance {
     this.wake()
   }
 
-  /** Checkpoints, gives the tasks up and leaves the group. Returns false if that took too long; nothing is lost then. */
+  /** Checkpoints, gives the tasks up and leaves the group. Returns false if it could not; nothing is lost then. */
   async stop(timeoutMs: number): Promise<boolean> {
     const { clock } = this.host
     const deadline = clock.now() + timeoutMs
@@ -127,7 +128,8 @@ export class Instance {
       }
     } finally {
       this.#waker.cancelAlarm()
-      this.seats.membership = undefined
+      this.#killed = true
+      this.#endDrains()
       for (const seat of this.seats.all) seat.discard()
     }
   }
@@ -136,8 +138,8 @@ export class Instance {
   #advance(now: number): Promise<unknown> | number {
     if (this.#assignment && !this.#coordinator.busy && !this.#stopping) this.#accept(this.#assignment)
     const { working } = this.seats
-    if (this.#draining) {
-      if (this.#coordinator.drain(working)) this.#draining.resolve()
+    if (this.#drains.size > 0) {
+      if (this.#coordinator.drain(working)) this.#endDrains()
       return Infinity
     }
     const tickAt = this.#coordinator.tick(now, working)
@@ -158,27 +160,27 @@ export class Instance {
     )
   }
 
+  /** Returns whether every task was checkpointed and released in time. */
   async #drain(timeoutMs: number): Promise<boolean> {
+    const { promise: drained, resolve } = Promise.withResolvers<void>()
+    const held = this.seats.all.filter(({ task }) => task)
     this.#assignment = undefined
-    this.#draining ??= Promise.withResolvers()
-    const draining = this.#draining
+    this.#drains.add(resolve)
     this.wake()
-    const drained = await within(
-      this.host.clock,
-      timeoutMs,
-      Promise.race([draining.promise, this.running.catch(() => {})]),
-    )
-    if (this.#draining === draining) {
-      this.#draining = undefined
-      this.seats.membership = undefined
-    }
-    draining.resolve()
-    return drained
+    if (!this.#killed) await within(this.host.clock, timeoutMs, drained)
+    this.#drains.delete(resolve)
+    if (this.#drains.size === 0) this.seats.membership = undefined
+    return held.every(({ released }) => released)
+  }
+
+  #endDrains(): void {
+    this.seats.membership = undefined
+    for (const resolve of this.#drains) resolve()
   }
 
   #halt(seat: Seat, error: Error): void {
     seat.halt(error, this.host.clock.now())
-    this.problems.failed(seat.activity, error)
+    this.problems.failed(seat.activity, error, true)
   }
 
   async #learnPartitioner({ stage, placement }: StagePlan, partitioner: Partitioner): Promise<void> {

@@ -1,8 +1,7 @@
 import type { Tally } from '../task/tally.ts'
 
 /** The parts of a checkpoint, in order. */
-export const PHASES = ['encode', 'mysql', 'produce', 'commit'] as const
-export type Phase = (typeof PHASES)[number]
+export type Phase = 'encode' | 'mysql' | 'produce' | 'commit'
 
 /** Hears what an instance does. */
 export interface Observer {

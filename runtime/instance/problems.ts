@@ -21,12 +21,13 @@ export class Problems {
     return [...this.#current].map(([activity, message]) => `${activity}: ${message}`)
   }
 
-  failed(activity: string, error: unknown): void {
+  /** Being fenced is part of every rebalance, so it is no problem unless it is `lasting`. */
+  failed(activity: string, error: unknown, lasting = false): void {
     const { logger, observer } = this.#host
     const code = codeOf(error)
     const message = messageOf(error)
     observer.failed(code)
-    if (error instanceof FencedError) {
+    if (error instanceof FencedError && !lasting) {
       logger.info({ activity, code }, message)
       return
     }

@@ -20,6 +20,8 @@ export class Seat {
   claim: Claim | undefined
   /** The generation under which the marker was read, while every checkpoint since is known to be published. */
   verifiedIn: Membership | undefined
+  /** All its work was checkpointed and published before it was given up. */
+  released = false
   /** As of the last checkpoint. */
   inputs: Progress['inputs'] = {}
   /** When the outbox that MySQL still holds was published. */
@@ -27,6 +29,9 @@ export class Seat {
   /** Why the task cannot go on. It is tried again from time to time. */
   stop: Error | undefined
   retryAt = 0
+  /** The checkpoint at which a load last found state missing. */
+  movedAt: number | undefined
+  #haltedAt: number | undefined
   #retryMs = FIRST_RETRY_MS
 
   constructor(stagePlan: StagePlan, partition: number) {
@@ -49,6 +54,8 @@ export class Seat {
   halt(error: Error, now: number): void {
     this.discard()
     this.stop = error
+    if (this.#haltedAt !== this.claim?.checkpoint) this.#retryMs = FIRST_RETRY_MS
+    this.#haltedAt = this.claim?.checkpoint
     this.retryAt = now + this.#retryMs
     this.#retryMs = Math.min(2 * this.#retryMs, LONGEST_RETRY_MS)
   }

@@ -99,6 +99,7 @@ async function open(
   seat.inputs = progress.inputs
   seat.publishedAt = row.outbox.length > 0 ? host.clock.now() : undefined
   seat.stop = undefined
+  seat.released = false
   if (!seat.task.paused) problems.passed(seat.activity)
   seat.verifiedIn = membership
 }

@@ -58,7 +58,10 @@ export class Worker {
       if (task.paused) problems.failed(seat.activity, task.paused)
     } catch (error) {
       if (task.closed) return
-      if (!(error instanceof UnavailableError || error instanceof FencedError)) return halt(seat, error as Error)
+      // State that has moved means another owner, unless it is missing again after a takeover that found none.
+      const moved = error instanceof FencedError && seat.movedAt !== seat.claim?.checkpoint
+      if (moved) seat.movedAt = seat.claim?.checkpoint
+      else if (!(error instanceof UnavailableError)) return halt(seat, error as Error)
       // The takeover that follows clears the problem.
       problems.failed(CHECKPOINTING, error)
       seat.discard()

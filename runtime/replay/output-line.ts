@@ -1,6 +1,6 @@
 import { isUtf8 } from 'node:buffer'
 import { toBuffer } from '../../core/bytes.ts'
-import type { Serde } from '../../core/serde.ts'
+import { isJsonSerde, type Serde } from '../../core/serde.ts'
 import type { Topic } from '../../core/topic.ts'
 import type { RawRecord } from '../record-batch.ts'
 
@@ -16,6 +16,7 @@ function attempt<T>(work: () => T): T | undefined {
 function asJson(bytes: Buffer | null, serde: Serde<unknown> | undefined): string {
   if (bytes === null) return 'null'
   const text = isUtf8(bytes) ? bytes.toString() : undefined
+  if (text !== undefined && serde && isJsonSerde(serde)) return text
   const decoded = serde && attempt(() => serde.decode(bytes))
   if (typeof decoded === 'string') return JSON.stringify(decoded)
   if (text !== undefined && attempt(() => JSON.parse(text)) !== undefined) return text.replace(/[\r\n\t]/g, ' ')

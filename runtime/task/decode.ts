@@ -2,11 +2,12 @@ import { MillraceError, messageOf, RecordError } from '../../core/errors.ts'
 import type { Serde } from '../../core/serde.ts'
 import type { AnyRecord } from '../../processors/operator.ts'
 import type { SourceStep } from '../../topology/step.ts'
-import type { RawRecord } from '../record-batch.ts'
+import { contentBytes, type RawRecord } from '../record-batch.ts'
 
-export function decode({ topic, maxBytes }: SourceStep, { key, value, timestamp, headers }: RawRecord): AnyRecord {
+export function decode({ topic, maxBytes }: SourceStep, raw: RawRecord): AnyRecord {
+  const { key, value, timestamp, headers } = raw
   if (value === null) throw new RecordError('TOMBSTONE', 'The record is a tombstone: it has no value.')
-  const size = value.length + (key?.length ?? 0)
+  const size = contentBytes(raw)
   if (size > maxBytes) {
     throw new RecordError('RECORD_TOO_LARGE', `The record has ${size} bytes; this source's maxBytes is ${maxBytes}.`)
   }

@@ -11,7 +11,7 @@ import type { Call, Effect, Failure, Release, Unit } from './unit.ts'
 import type { Wiring } from './wiring.ts'
 
 /** When the user's code throws this many times in a row, the code is at fault. */
-export const MAX_THROWS = 1000
+const MAX_THROWS = 1000
 
 export interface ExecutorParts {
   readonly clock: Clock
@@ -70,7 +70,7 @@ export class Executor {
   async #load(): Promise<void> {
     const { clock, state } = this.#parts
     const loading = state.load()
-    if (!loading) throw new Error('A call waits for state that nothing is loading.')
+    if (!loading) throw new StopError('INTERNAL', 'A call waits for state that nothing loads. Please report this.')
     const since = clock.now()
     await loading
     this.waitedMs += clock.now() - since
@@ -124,8 +124,8 @@ export class Executor {
     if ((letter.code !== THREW && letter.code !== SCHEMA_THREW) || ++this.#throws < MAX_THROWS) return
     this.paused = new StopError(
       'THROWS_ON_EVERYTHING',
-      `The code threw ${MAX_THROWS} times in a row, last in step "${step}": ${letter.error.replace(/\.?$/, '.')} ` +
-        'Those records are dead letters, and the rest wait in Kafka. Deploy a fix, or restart to go on.',
+      `The code threw ${MAX_THROWS} times in a row, last in step "${step}". Those records are dead letters, which ` +
+        'hold the errors, and the rest wait in Kafka. Deploy a fix, or restart to go on.',
     )
   }
 }

@@ -1,5 +1,5 @@
 import { MIB } from '../../core/units.ts'
-import type { RawRecord } from '../record-batch.ts'
+import { contentBytes, type RawRecord } from '../record-batch.ts'
 import type { InputFeed } from './input-feed.ts'
 
 const SLICE_BYTES = 2 * MIB
@@ -33,7 +33,7 @@ export function readSlice(feeds: readonly InputFeed[], limit: number): Arrival[]
     if (!next) break
     next.feed.take(next.raw)
     slice.push(next)
-    bytes += next.raw.value?.length ?? 0
+    bytes += contentBytes(next.raw)
   }
   return slice
 }

@@ -4,35 +4,57 @@ import { PARTITIONERS, type Partitioner, partitionOf } from '../../core/partitio
 import { type Operator, synchronous } from '../../processors/operator.ts'
 import type { KeyCheckStep } from '../../topology/step.ts'
 import { keyBytes, type Placement, place } from '../placement.ts'
-import type { Arrival } from './inputs.ts'
+import type { Scope } from './unit.ts'
 
 export const MISPLACED_KEY = 'MISPLACED_KEY'
 
-export function keyCheck({ keyOf }: KeyCheckStep, placement: Placement, partition: number): Operator {
+/** While a stage's partitioner is not known: how many records of the slice fit one alone. */
+export type Votes = Record<Partitioner, number>
+
+export interface KeyCheckScope extends Scope {
+  readonly partition: number
+  readonly votes: Votes
+}
+
+export function keyCheck({ name, keyOf }: KeyCheckStep, placement: Placement, scope: KeyCheckScope): Operator {
+  const { partition, votes } = scope
+
+  function checkPlace(key: Buffer): void {
+    const home = place(placement, key)
+    if (home === partition) return
+    scope.unit.step = name
+    throw new RecordError(
+      MISPLACED_KEY,
+      `The record is in partition ${partition}, but the ${placement.partitioner ?? 'java'} partitioner puts its key ` +
+        `in ${home}. Make the producers agree, or use groupBy.`,
+    )
+  }
+
+  /** Only records that are otherwise good get a vote, and each is judged once the slice has been counted. */
+  function checkOrVote(key: Buffer): void {
+    const fitting = PARTITIONERS.filter((each) => partitionOf(each, key, placement.partitions) === partition)
+    if (fitting.length !== 1) checkPlace(key)
+    else {
+      votes[fitting[0]]++
+      scope.unit.add({ kind: 'call', ready: () => true, run: () => checkPlace(key) })
+    }
+  }
+
   return (record, flow) => {
     if (record.key === null) throw new RecordError('NULL_KEY', 'The record has no key, and groupByKey needs one.')
     const key = toKey(record.key)
     if (keyOf && toId(synchronous(keyOf(record.value, key))) !== key) {
       throw new RecordError('WRONG_KEY', "The record's key is not the one that its value names. Use groupBy instead.")
     }
-    const home = place(placement, keyBytes(placement, key))
-    if (home !== partition) {
-      throw new RecordError(
-        MISPLACED_KEY,
-        `The record is in partition ${partition}, but the ${placement.partitioner ?? 'java'} partitioner puts its key ` +
-          `in ${home}. Make the producers agree, or use groupBy.`,
-      )
-    }
+    if (placement.partitioner) checkPlace(keyBytes(placement, key))
+    else checkOrVote(keyBytes(placement, key))
     flow.forward(record)
   }
 }
 
-/** The partitioner that most of these records follow, among those that follow only one. */
-export function vote(slice: readonly Arrival[], { partitions }: Placement): Partitioner | undefined {
-  const votes = { java: 0, librdkafka: 0 }
-  for (const { feed, raw } of slice) {
-    const fitting = PARTITIONERS.filter((name) => raw.key && partitionOf(name, raw.key, partitions) === feed.partition)
-    if (fitting.length === 1) votes[fitting[0]]++
-  }
-  return votes.librdkafka > votes.java ? 'librdkafka' : votes.java > 0 ? 'java' : undefined
+/** The partitioner that most records have followed since the last count, if any has followed only one. */
+export function countVotes(votes: Votes): Partitioner | undefined {
+  const { java, librdkafka } = votes
+  votes.java = votes.librdkafka = 0
+  return librdkafka > java ? 'librdkafka' : java > 0 ? 'java' : undefined
 }

@@ -1,6 +1,7 @@
 import { toId } from '../../core/key.ts'
-import { decodeValue, encodeValue } from '../../core/stored-value.ts'
+import { decodeValue, encodeAndCopy, encodeValue } from '../../core/stored-value.ts'
 import type { Ledger, LedgerEntry } from '../../processors/store-views.ts'
+import type { Entry } from '../../state/ledger/entry.ts'
 import type { Location } from '../../state/ledger/index-entries.ts'
 import { type LedgerCache, type Probe, wantsValue } from '../../state/ledger/ledger-cache.ts'
 import { notDeclared, toVersion } from './needs.ts'
@@ -10,9 +11,11 @@ class StoredEntry<V> implements LedgerEntry<V> {
   readonly id: string
   readonly version: number | undefined
   readonly #text: string | undefined
+  readonly #source: Entry | undefined
   readonly #visit: Visit
 
-  constructor(visit: Visit, id: string, version: number, text: string | undefined) {
+  constructor(visit: Visit, id: string, version: number, text: string | undefined, source?: Entry) {
+    this.#source = source
     this.#visit = visit
     this.id = id
     this.version = Number.isNaN(version) ? undefined : version
@@ -20,7 +23,11 @@ class StoredEntry<V> implements LedgerEntry<V> {
   }
 
   value(): V {
-    return decodeValue(this.#loaded()) as V
+    const source = this.#source
+    if (source?.copy === undefined) return decodeValue(this.#loaded()) as V
+    const { copy } = source
+    source.copy = undefined
+    return copy as V
   }
 
   bytes(): number {
@@ -56,8 +63,9 @@ export class LedgerView<V> implements Ledger<V> {
     const { version, pending = false } = options
     if (pending) this.#checkPending('change')
     const id = toId(given)
-    const text = encodeValue(value)
-    this.#cache.put(this.#visit.key, id, toVersion(version), text, pending, this.#probe(id)?.hash)
+    const { text, copy } =
+      pending && this.#cache.wantsCopies ? encodeAndCopy(value) : { text: encodeValue(value), copy: undefined }
+    this.#cache.put(this.#visit.key, id, toVersion(version), text, pending, this.#probe(id), copy)
     return Buffer.byteLength(text)
   }
 
@@ -69,7 +77,7 @@ export class LedgerView<V> implements Ledger<V> {
   pending(): LedgerEntry<V>[] {
     this.#checkPending('read')
     const entries = this.#cache.pending.entries(this.#visit.key)
-    return entries.map(({ id, version, text }) => new StoredEntry(this.#visit, id, version, text))
+    return entries.map((entry) => new StoredEntry(this.#visit, entry.id, entry.version, entry.text, entry))
   }
 
   settle(): void {

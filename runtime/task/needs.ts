@@ -27,7 +27,7 @@ export function notDeclared(what: string, where: string): StopError {
   return new StopError('NOT_DECLARED', `The processor uses ${what}, which its "${where}" does not name. Add it there.`)
 }
 
-export function checkDeclared(declared: readonly AnyStore[], store: AnyStore, kind: AnyStore['kind']): void {
+function checkDeclared(declared: readonly AnyStore[], store: AnyStore, kind: AnyStore['kind']): void {
   if (store.kind !== kind || !declared.includes(store)) throw notDeclared(`${kind} store "${store.name}"`, 'stores')
 }
 

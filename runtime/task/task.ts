@@ -8,7 +8,7 @@ import { inputsOf, type StagePlan } from '../plan.ts'
 import { Executor } from './executor.ts'
 import { type FeedHost, InputFeed } from './input-feed.ts'
 import { type Arrival, canRead, readSlice } from './inputs.ts'
-import { MISPLACED_KEY, vote } from './key-check.ts'
+import { countVotes, MISPLACED_KEY } from './key-check.ts'
 import { Pace } from './pace.ts'
 import type { Progress } from './progress.ts'
 import { Results } from './results.ts'
@@ -149,6 +149,8 @@ export class Task {
     this.crowded = false
     await this.state.tidy(cacheBytes)
     this.cachedBytes = this.state.bytes
+    // Some memory can be freed only by a checkpoint.
+    this.dirty ||= this.state.dirtyBytes > 0
   }
 
   /** Call it between steps. */
@@ -211,10 +213,6 @@ export class Task {
   }
 
   async #process(now: number): Promise<number> {
-    const { placement, stage } = this.#stagePlan
-    const learnt = stage.grouped && !placement.partitioner && vote(this.#unread, placement)
-    if (learnt) await this.#host.learnPartitioner(this.#stagePlan, learnt)
-
     const units: Unit[] = []
     for (let bytes = 0; units.length < this.#unread.length && bytes < STEP_OUTPUT_BYTES; ) {
       const unit = this.#wiring.begin(this.#unread[units.length])
@@ -222,6 +220,8 @@ export class Task {
       bytes += unit.emittedBytes
     }
     this.#unread = this.#unread.slice(units.length)
+    const learnt = countVotes(this.#wiring.votes)
+    if (learnt) await this.#host.learnPartitioner(this.#stagePlan, learnt)
     // A topic that has gained partitions shows first as misplaced keys, and those records are not at fault.
     if (units.some(isMisplaced)) await this.#host.checkInputs(this.#stagePlan)
     await this.#executor.run(units, now)

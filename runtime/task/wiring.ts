@@ -8,7 +8,7 @@ import type { RawRecord } from '../record-batch.ts'
 import { decode } from './decode.ts'
 import { toEmit } from './emit.ts'
 import type { Arrival } from './inputs.ts'
-import { keyCheck } from './key-check.ts'
+import { keyCheck, type Votes } from './key-check.ts'
 import { ProcessorCalls } from './processor-calls.ts'
 import { type Receive, StepFlow } from './step-flow.ts'
 import { type Release, type Scope, Unit } from './unit.ts'
@@ -26,6 +26,7 @@ export class Wiring implements Scope {
   /** The time of the work in progress. */
   now = 0
   readonly partition: number
+  readonly votes: Votes = { java: 0, librdkafka: 0 }
   /** By step. */
   readonly processors = new Map<string, ProcessorCalls>()
   readonly #host: WiringHost
@@ -85,8 +86,7 @@ export class Wiring implements Scope {
         return (record) => this.unit.add(calls.process(record))
       }
       default: {
-        const operator =
-          step.role === 'operator' ? step.operator : keyCheck(step, this.#stagePlan.placement, this.partition)
+        const operator = step.role === 'operator' ? step.operator : keyCheck(step, this.#stagePlan.placement, this)
         return (record) => operator(record, flow)
       }
     }

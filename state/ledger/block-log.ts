@@ -7,7 +7,10 @@ import type { Entry } from './entry.ts'
 /** Blocks held at once while reading. They are not cached: readers take what they need and the rest goes. */
 const READ_CHUNK = 64
 
-type Visit = (block: BlockReader) => void
+interface Visit {
+  found(block: BlockReader): void
+  pruned?(): void
+}
 
 /** A ledger's blocks: appends new ones, and reads old ones for whoever asked. */
 export class BlockLog {
@@ -35,8 +38,9 @@ export class BlockLog {
     this.durableId = this.lastId
   }
 
-  /** The next `load` visits the block. Blocks are visited in order of id. */
-  want(id: number, visit: Visit): void {
+  /** The next `load` visits the block, in order of id. Without `pruned`, it fails if the block is gone. */
+  want(id: number, found: Visit['found'], pruned?: Visit['pruned']): void {
+    const visit = { found, pruned }
     const visits = this.#wanted.get(id)
     if (visits) visits.push(visit)
     else this.#wanted.set(id, [visit])
@@ -91,9 +95,12 @@ export class BlockLog {
       const stored = new Map(blocks.map(({ id, bytes }) => [id, bytes]))
       for (const [id, visits] of chunk) {
         const bytes = pinned.get(id) ?? stored.get(id)
-        if (!bytes) throw new FencedError('STATE_MOVED', `Block ${id} of ledger "${shard.name}" was pruned meanwhile.`)
-        const block = new BlockReader(bytes)
-        for (const visit of visits) visit(block)
+        const block = bytes && new BlockReader(bytes)
+        for (const { found, pruned } of visits) {
+          if (block) found(block)
+          else if (pruned) pruned()
+          else throw new FencedError('STATE_MOVED', `Block ${id} of ledger "${shard.name}" is gone from MySQL.`)
+        }
       }
     }
   }

@@ -7,8 +7,8 @@ const FIRST_CAPACITY = 64
 export class IndexTable {
   entries = IndexEntries.withRoom(FIRST_CAPACITY)
   count = 0
-  /** Open addressing. Each holds an entry's position plus one. */
-  #cells = new Int32Array(2 * FIRST_CAPACITY)
+  /** Open addressing, in pairs: an entry's position plus one, and a word of its hash, which spares a miss a look at it. */
+  #cells = new Int32Array(4 * FIRST_CAPACITY)
 
   get bytes(): number {
     return this.entries.bytes.length + this.#cells.byteLength
@@ -26,6 +26,7 @@ export class IndexTable {
     if (this.#cells[cell] === 0) {
       this.entries.setHash(this.count, hash)
       this.#cells[cell] = ++this.count
+      this.#cells[cell + 1] = hash.h3
     }
     const position = this.#cells[cell] - 1
     this.entries.setLocation(position, version, block)
@@ -39,9 +40,11 @@ export class IndexTable {
 
   #cellOf(hash: Hash): number {
     const cells = this.#cells
-    const mask = cells.length - 1
+    const mask = cells.length - 2
     let cell = hash.h3 & mask
-    while (cells[cell] !== 0 && !this.entries.matches(cells[cell] - 1, hash)) cell = (cell + 1) & mask
+    while (cells[cell] !== 0 && !(cells[cell + 1] === hash.h3 && this.entries.matches(cells[cell] - 1, hash))) {
+      cell = (cell + 2) & mask
+    }
     return cell
   }
 
@@ -49,12 +52,14 @@ export class IndexTable {
     const { bytes } = this.entries
     this.entries = IndexEntries.withRoom(2 * this.count)
     this.entries.bytes.set(bytes)
-    const cells = new Int32Array(4 * this.count)
-    const mask = cells.length - 1
+    const cells = new Int32Array(8 * this.count)
+    const mask = cells.length - 2
     for (let position = 0; position < this.count; position++) {
-      let cell = this.entries.hash(position).h3 & mask
-      while (cells[cell] !== 0) cell = (cell + 1) & mask
+      const { h3 } = this.entries.hash(position)
+      let cell = h3 & mask
+      while (cells[cell] !== 0) cell = (cell + 2) & mask
       cells[cell] = position + 1
+      cells[cell + 1] = h3
     }
     this.#cells = cells
   }

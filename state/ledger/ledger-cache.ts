@@ -1,10 +1,11 @@
+import { StopError } from '../../core/errors.ts'
 import { BLOCK_IDS_PER_MS, type PageId, type Run, type StateChanges } from '../backend.ts'
 import type { Cache, CacheHost } from '../cache.ts'
-import { INDEXED, JOINS_PENDING, LEAVES_PENDING } from './block.ts'
+import { type BlockReader, INDEXED, JOINS_PENDING, LEAVES_PENDING } from './block.ts'
 import { BlockLog } from './block-log.ts'
 import { Entry } from './entry.ts'
 import type { Hash, IdHasher } from './id-hasher.ts'
-import type { Location } from './index-entries.ts'
+import { ENTRY_BYTES, type Location } from './index-entries.ts'
 import { IndexTable } from './index-table.ts'
 import { PendingLists } from './pending-lists.ts'
 import { RunList, UNKNOWN } from './run-list.ts'
@@ -15,9 +16,11 @@ export interface TailLimits {
   readonly blocks: number
 }
 
-export const TAIL_LIMITS: TailLimits = { ids: 200_000, blocks: 2048 }
+const TAIL_LIMITS: TailLimits = { ids: 200_000, blocks: 2048 }
 /** A tail this small is not worth a run, however short memory is. */
 const SMALL_TAIL_BYTES = 256 * 1024
+const LARGE_TAIL_BYTES = 4 * 1024 * 1024
+const COPIES_BYTES = 8 * 1024 * 1024
 /** A page of no run. It exists once a pending list has been stored, so that other ledgers never look for one. */
 const USES_PENDING: PageId = { run: 0, page: 0 }
 
@@ -31,6 +34,8 @@ export interface Probe {
   /** Expiry is judged at the time of the first lookup, so that passing time cannot call for another load. */
   askedAt: number | undefined
   inRuns: Location | undefined | typeof UNKNOWN
+  /** The index outlives its blocks when the retention has been raised since they were pruned. */
+  prunedBlock: number
   /** The stored value, once read. */
   text: string | undefined
 }
@@ -90,16 +95,22 @@ export class LedgerCache implements Cache {
   }
 
   get bytes(): number {
-    return this.#tail.bytes + this.#runs.bytes + this.pending.bytes + this.#freshBytes
+    // A tail that the next cut will store is as good as freed.
+    return (this.#shortOfMemory ? 0 : this.#tail.bytes) + this.#runs.bytes + this.pending.bytes + this.#freshBytes
+  }
+
+  /** Whether a pending entry should come with a copy of its value. Copies that live long cost more than they save. */
+  get wantsCopies(): boolean {
+    return this.pending.bytes < COPIES_BYTES
   }
 
   get dirtyBytes(): number {
-    return this.#freshBytes + this.pending.dirtyBytes
+    return (this.#shortOfMemory ? this.#tail.count * ENTRY_BYTES : 0) + this.#freshBytes + this.pending.dirtyBytes
   }
 
   probe(key: string, id: string, version: number): Probe {
     const hash = this.#hasher.hash(key, id)
-    return { key, id, hash, version, askedAt: undefined, inRuns: UNKNOWN, text: undefined }
+    return { key, id, hash, version, askedAt: undefined, inRuns: UNKNOWN, prunedBlock: 0, text: undefined }
   }
 
   /** Whether `locate` and `textOf` can answer for the probe. If not, the next `load` gets closer. */
@@ -107,9 +118,14 @@ export class LedgerCache implements Cache {
     const found = this.locate(probe, now)
     if (found === UNKNOWN) return false
     if (!found || found.block < 0 || probe.text !== undefined || !wantsValue(probe, found)) return true
-    this.#blocks.want(found.block, (block) => {
+    const read = (block: BlockReader): void => {
       probe.text = block.entries(probe.key, INDEXED, probe.id).at(-1)?.text
-      if (probe.text === undefined) throw new Error(`Block ${found.block} of "${this.#host.shard.name}" lacks an id.`)
+      if (probe.text !== undefined) return
+      const where = `Block ${found.block} of ledger "${this.#host.shard.name}"`
+      throw new StopError('STATE_DAMAGED', `${where} lacks an id that its index lists. Restore MySQL from a backup.`)
+    }
+    this.#blocks.want(found.block, read, () => {
+      probe.prunedBlock = found.block
     })
     return false
   }
@@ -121,6 +137,7 @@ export class LedgerCache implements Cache {
       if (probe.inRuns === UNKNOWN) probe.inRuns = this.#runs.find(probe.hash)
       found = probe.inRuns
     }
+    if (typeof found === 'object' && found.block === probe.prunedBlock) return undefined
     probe.askedAt ??= now
     const expiredBefore = this.#expiredBefore(probe.askedAt)
     if (found === UNKNOWN || (found && (found.block < 0 || found.block >= expiredBefore))) return found
@@ -131,18 +148,15 @@ export class LedgerCache implements Cache {
     return block < 0 ? this.#fresh[-block - 1].text : probe.text
   }
 
-  /** With `pending`, the entry also joins the key's pending list, or replaces the id's entry there. */
-  put(
-    key: string,
-    id: string,
-    version: number,
-    text: string,
-    pending: boolean,
-    hash = this.#hasher.hash(key, id),
-  ): void {
-    const entry = new Entry(key, id, version, pending ? INDEXED | JOINS_PENDING : INDEXED, text)
+  /**
+   * With `pending`, the entry also joins the key's pending list, or replaces the id's entry there. `probe` is the id's,
+   * if it was looked up.
+   */
+  put(key: string, id: string, version: number, text: string, pending: boolean, probe?: Probe, copy?: unknown): void {
+    const hash = probe?.hash ?? this.#hasher.hash(key, id)
+    const entry = new Entry(key, id, version, pending ? INDEXED | JOINS_PENDING : INDEXED, text, copy)
     const before = this.#tail.get(hash)
-    this.#append(entry)
+    this.#append(entry, !before && probe !== undefined && probe.inRuns === undefined && probe.text === undefined)
     entry.position = this.#tail.set(hash, version, -this.#fresh.length)
     this.#host.journal.record(() => {
       if (before) this.#tail.set(hash, before.version, before.block)
@@ -152,7 +166,7 @@ export class LedgerCache implements Cache {
 
   /** Takes the id off the key's pending list. The ledger still remembers it. */
   withdraw(key: string, id: string): void {
-    this.#append(new Entry(key, id, Number.NaN, LEAVES_PENDING, ''))
+    this.#append(new Entry(key, id, Number.NaN, LEAVES_PENDING, ''), false)
   }
 
   load(): Promise<unknown> | undefined {
@@ -193,13 +207,15 @@ export class LedgerCache implements Cache {
     this.pending.acknowledge()
   }
 
+  /** What is cheapest to do without goes first. */
   shrink(bytes: number, hard: boolean): void {
     const target = this.bytes - bytes
     this.#runs.shrink(bytes, false)
+    this.#shortOfMemory ||= this.bytes > target && this.#tail.bytes > LARGE_TAIL_BYTES
     this.pending.shrink(this.bytes - target, hard)
     if (!hard || this.bytes <= target) return
     this.#runs.shrink(this.bytes - target, true)
-    this.#shortOfMemory = this.bytes > target && this.#tail.bytes > SMALL_TAIL_BYTES
+    this.#shortOfMemory ||= this.bytes > target && this.#tail.bytes > SMALL_TAIL_BYTES
   }
 
   /** The index forgets what is past retention, so a pending entry that old is looked for in its key's list. */
@@ -215,21 +231,21 @@ export class LedgerCache implements Cache {
   async #tidy(): Promise<void> {
     for (const entry of await this.pending.compact()) {
       this.#fresh.push(entry)
-      this.#freshBytes += entry.bytes
+      this.#freshBytes += entry.storedBytes
     }
     if (!this.#mayMerge) return
     this.#mayMerge = false
     await this.#runs.merge()
   }
 
-  #append(entry: Entry): void {
+  #append(entry: Entry, isNew: boolean): void {
     this.#fresh.push(entry)
-    this.#freshBytes += entry.bytes
+    this.#freshBytes += entry.storedBytes
     this.#host.journal.record(() => {
       this.#fresh.pop()
-      this.#freshBytes -= entry.bytes
+      this.#freshBytes -= entry.storedBytes
     })
-    if (entry.flags !== INDEXED) this.pending.append(entry)
+    if (entry.flags !== INDEXED) this.pending.append(entry, isNew)
   }
 
   #tailIsFull(): boolean {

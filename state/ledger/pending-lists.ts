@@ -20,6 +20,8 @@ interface List {
   logBytes: number
   /** How many more entries the log takes before it is looked at for compaction. */
   room: number
+  /** The whole log is in memory, and it is known to hold nothing but one join for each id. */
+  simple: boolean
   settled: boolean
 }
 
@@ -32,7 +34,15 @@ interface Holder extends Evictable {
 
 function newList(blocks: readonly number[] = []): List {
   const room = COMPACT_AT - blocks.length
-  return { blocks: [...blocks], unread: blocks.length, log: [], logBytes: 0, room, settled: false }
+  return {
+    blocks: [...blocks],
+    unread: blocks.length,
+    log: [],
+    logBytes: 0,
+    room,
+    simple: blocks.length === 0,
+    settled: false,
+  }
 }
 
 function sizeOf({ blocks, logBytes }: List): number {
@@ -88,9 +98,11 @@ export class PendingLists {
   }
 
   /** The newest entry of each id that is pending, in the order in which the ids joined. */
-  entries(key: string): Entry[] {
+  entries(key: string): readonly Entry[] {
+    const { log, simple } = this.#holder(key).list
+    if (simple) return log
     const entries = new Map<string, Entry>()
-    for (const entry of this.#holder(key).list.log) {
+    for (const entry of log) {
       if (entry.flags & JOINS_PENDING) entries.set(entry.id, entry)
       else entries.delete(entry.id)
     }
@@ -108,8 +120,12 @@ export class PendingLists {
     return entry && entry.flags & JOINS_PENDING ? entry : undefined
   }
 
-  append(entry: Entry): void {
-    const { list } = this.#change(entry.key)
+  /** `isNew` says that the ledger has no other entry with this id. */
+  append(entry: Entry, isNew: boolean): void {
+    const { key, list } = this.#change(entry.key)
+    // One string for all the key's entries, not one each.
+    entry.key = key
+    list.simple &&= isNew
     this.#log(list, entry)
     if (--list.room <= 0) this.#long.add(entry.key)
     this.#host.journal.record(() => {
@@ -251,6 +267,7 @@ export class PendingLists {
     const { durableId } = this.#blocks
     const log = list.log.filter(({ block }) => block === 0 || block > durableId)
     this.#setLog(list, log)
+    list.simple = false
     list.unread = list.blocks.findLastIndex((block) => block <= durableId) + 1
   }
 }

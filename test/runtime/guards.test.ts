@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest'
+import { DAY_MS } from '../../core/units.ts'
 import { json, store, topic, topology, UnavailableError } from '../../index.ts'
 import { pollKafka } from '../../runtime/instance/chores.ts'
 import { choose, stoppedTasks } from '../../runtime/instance/stops.ts'
@@ -237,4 +238,66 @@ test('through an outage of Kafka, work waits in Kafka and not in memory', async 
   expect(stage.problems()).toContain('kafka')
   await stage.world.advance(60_000)
   expect([stage.outputs().at(-1), stage.outputs().length, stage.problems()]).toEqual([10, 10, ''])
+})
+
+test('an id whose block was pruned under a shorter retention counts as new', async () => {
+  const batching = (retention) =>
+    topology('batching', (builder) =>
+      builder
+        .stream(input)
+        .groupByKey()
+        .batch('b', { id: String, maxWait: '1s', retention })
+        .mapValues(({ items }) => items[0])
+        .to(output),
+    )
+  const stage = await scene(batching('10d'))
+  await stage.send(1)
+  // Enough checkpoints for the index to be stored as a run, which outlives the blocks.
+  for (let id = 2; id < 2100; id++) {
+    stage.world.send('input', 0, String(id), 'key')
+    await stage.world.advance(0)
+  }
+  await stage.settle()
+  await stage.stop()
+  await stage.world.advance(20 * DAY_MS)
+  await stage.world.backend.prune(stage.world.clock.now())
+  await stage.start(batching('90d'))
+  await stage.send(1)
+  expect([stage.outputs(), stage.problems()]).toEqual([[1, 2, 1], ''])
+})
+
+test('state that stays missing stops the task, and shows', async () => {
+  const stage = await scene(
+    topology('batching', (builder) => builder.stream(input).groupByKey().batch('b', { maxWait: '1m' }).to(output)),
+  )
+  await stage.send(1)
+  stage.world.backend.readBlocks = async () => []
+  await stage.stop()
+  await stage.start()
+  const seen = new Set()
+  for (let second = 0; second < 10; second++) {
+    await stage.world.advance(1000)
+    seen.add(stage.problems().includes('gone from MySQL'))
+  }
+  expect(seen).toContain(true)
+})
+
+test('a stop says whether its last checkpoint was made', async () => {
+  const stage = await scene()
+  stage.world.tuning = { ...stage.world.tuning, eager: false, checkpointMs: Infinity }
+  const stopping = async () => (await Promise.all([stage.machine.instance.stop(5000), stage.settle()]))[0]
+  expect(await stopping()).toBe(true)
+  await stage.start(
+    topology('sums', (builder) =>
+      builder
+        .stream(input)
+        .groupByKey()
+        .process('add', adding)
+        .filter(() => false)
+        .to(output),
+    ),
+  )
+  await stage.send(1)
+  stage.world.downUntil.mysql = Infinity
+  expect(await stopping()).toBe(false)
 })

@@ -1,4 +1,4 @@
-import { bytes, json, topic } from 'millrace'
+import { bytes, json, string, topic } from 'millrace'
 import { expect, test } from 'vitest'
 import { settingsFrom } from '../../examples/warehouse/settings.ts'
 import { warehouse } from '../../examples/warehouse/warehouse.ts'
@@ -138,4 +138,18 @@ test.each([
 test('a URL in the wrong variable does not give its password away', () => {
   const start = () => settingsFrom({ WAREHOUSE_INPUT_TOPIC: 'mysql://app:hunter2@db/streams' })
   expect(start).toThrow(/^(?!.*hunter2).*WAREHOUSE_INPUT_TOPIC/)
+})
+
+test('a record that is not a request has no say in which partitioner the topic follows', async () => {
+  await using driver = await job({ WAREHOUSE_KEYED: 'true' }, { partitions: 6 })
+  const keys = Array.from({ length: 20 }, (_, at) => `WH-${at}`)
+  for (const key of keys)
+    await driver.sendBytes(topic(requests.name, { value: string(), partitioner: 'librdkafka' }), 'hello', { key })
+  for (const key of keys)
+    await driver.sendBytes(
+      topic(requests.name, { value: string() }),
+      JSON.stringify(order('A', 1, { location_id: key })),
+      { key },
+    )
+  expect(await drain(driver)).toHaveLength(keys.length)
 })

@@ -105,10 +105,28 @@ test('an order that would make the batch too large to publish opens the next', a
   expect(sealed.map(({ reason, order_ids }) => [reason, ...order_ids])).toEqual([
     ['max-bytes', 'A', 'B'],
     ['max-bytes', 'C'],
-    ['max-bytes', 'D'],
-    ['idle', 'E'],
+    ['idle', 'D', 'E'],
   ])
   expect(await driver.deadLetters()).toEqual([])
+})
+
+test('orders that share their SKUs are judged by the slip that they make, not by their own size', async () => {
+  await using driver = await job()
+  const { items } = large('shared', 30)
+  await send(
+    driver,
+    Array.from({ length: 500 }, (_, at) => order(`A${at}`, 1, { items })),
+  )
+  expect(driver.read(batches).map(({ reason, order_ids }) => [reason, order_ids.length])).toEqual([['max-size', 500]])
+})
+
+test('an order too large to publish even alone is dead-lettered, and a corrected one takes its place', async () => {
+  await using driver = await job()
+  // Integer SKUs come out quoted, so the slip is larger than the request.
+  const items = Array.from({ length: 37_000 }, (_, at) => ({ sku: 100_000 + at, quantity: 1 }))
+  await send(driver, [order('A'), order('B', 1, { items }), order('B')])
+  expect(await driver.deadLetters()).toMatchObject([{ code: 'OUTPUT_TOO_LARGE' }])
+  expect(await drain(driver)).toMatchObject([{ order_ids: ['A', 'B'], reason: 'idle' }])
 })
 
 test('an operator sees what is pending, flushes it, and looks the batch up', async () => {
