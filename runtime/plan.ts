@@ -17,7 +17,7 @@ export interface Input {
   readonly step: SourceStep
   readonly topic: LiveTopic
   /** Where the app first read each partition, and of which topic of this name. Later partitions are read whole. */
-  readonly start: { readonly topicId: string; readonly offsets: readonly number[] }
+  start: { readonly topicId: string; readonly offsets: readonly number[] }
 }
 
 export interface Destination {

@@ -4,6 +4,10 @@ export interface TaskId {
   readonly partition: number
 }
 
+export function taskName({ stage, partition }: TaskId): string {
+  return `${stage}/${partition}`
+}
+
 /** One task's share of a store, a ledger or a keyed punctuator. */
 export interface Shard {
   readonly name: string

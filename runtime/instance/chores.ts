@@ -1,5 +1,5 @@
+import { taskName } from '../../state/backend.ts'
 import type { Instance } from './instance.ts'
-import { taskName } from './seat.ts'
 
 /** Hands operators' commands to the tasks that own their keys. */
 export async function pollCommands(instance: Instance): Promise<void> {

@@ -1,9 +1,17 @@
 import { StopError } from '../../core/errors.ts'
-import type { ClaimedTask } from '../../state/backend.ts'
+import type { Claim, ClaimedTask } from '../../state/backend.ts'
 import type { GroupOffset } from '../transport.ts'
 
-export function formatMarker(storeId: string, checkpoint: number): string {
-  return `millrace ${storeId} ${checkpoint}`
+export function formatMarker(storeId: string, { stage, checkpoint }: Claim): string {
+  return `millrace ${storeId} ${stage} ${checkpoint}`
+}
+
+/** Undefined for offsets that someone else committed. */
+export function parseMarker(
+  offset: GroupOffset | undefined,
+): { store: string; stage: string; checkpoint: number } | undefined {
+  const [, store, stage, checkpoint] = /^millrace (\w+) (\S+) (\d+)$/.exec(offset?.metadata ?? '') ?? []
+  return store ? { store, stage, checkpoint: Number(checkpoint) } : undefined
 }
 
 /** What the markers say of the task's last checkpoint. `unknown` is harmless, because it has no outbox. */
@@ -11,20 +19,18 @@ export type Verdict = 'published' | 'unpublished' | 'unknown' | StopError
 
 /** `offsets` are the stable read of the task's inputs. An input added by a deploy has no marker at first. */
 export function judge(storeId: string, row: ClaimedTask, offsets: readonly (GroupOffset | undefined)[]): Verdict {
-  const markers = offsets
-    .map((offset) => /^millrace (\w+) (\d+)$/.exec(offset?.metadata ?? ''))
-    .filter((marker) => !!marker)
+  const markers = offsets.flatMap((offset) => parseMarker(offset) ?? [])
   const choices =
     '"millrace resolve resend" goes on from what MySQL holds, and may send outputs again; "millrace resolve skip" ' +
     "goes on from Kafka's offsets, and leaves the records in between out of the state."
-  if (markers.some(([, store]) => store !== storeId)) {
+  if (markers.some(({ store }) => store !== storeId)) {
     return new StopError(
       'OTHER_STORE',
       'Kafka says that this app last ran on another MySQL database. Correct MYSQL_URL, or give this deployment its ' +
         `own MILLRACE_NAMESPACE. If that database is lost: ${choices}`,
     )
   }
-  const published = Math.max(...markers.map(([, , checkpoint]) => Number(checkpoint)))
+  const published = Math.max(...markers.filter(({ stage }) => stage === row.stage).map(({ checkpoint }) => checkpoint))
   if (published > row.checkpoint) {
     return new StopError(
       'MYSQL_BEHIND',

@@ -65,7 +65,7 @@ export class Publishing {
 
   #offsets({ seat, claim, progress }: Publication): GroupOffset[] {
     const { partition } = claim
-    const metadata = formatMarker(this.#host.plan.storeId, claim.checkpoint)
+    const metadata = formatMarker(this.#host.plan.storeId, claim)
     return inputsOf(seat.stagePlan, partition)
       .filter(({ topic }) => progress.inputs[topic.name])
       .map(({ topic }) => ({ topic: topic.name, partition, offset: progress.inputs[topic.name].offset, metadata }))

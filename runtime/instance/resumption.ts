@@ -1,13 +1,14 @@
 import { StopError } from '../../core/errors.ts'
 import type { ClaimedTask, OutboxBatch } from '../../state/backend.ts'
-import { outputMissing } from '../kafka/transport-errors.ts'
+import { taskName } from '../../state/backend.ts'
 import { type Input, inputsOf } from '../plan.ts'
 import { layoutProblem } from '../setup/stage-layout.ts'
 import { type InputPosition, type Progress, parseProgress } from '../task/progress.ts'
 import type { GroupOffset } from '../transport.ts'
+import { outputMissing } from '../transport-errors.ts'
 import type { Host } from './host.ts'
-import { judge } from './marker.ts'
-import { type Seat, taskName } from './seat.ts'
+import { judge, parseMarker } from './marker.ts'
+import type { Seat } from './seat.ts'
 import type { Stop } from './stops.ts'
 
 const SKIP = '"millrace resolve skip" goes on from the first record that it now holds.'
@@ -41,8 +42,12 @@ export async function resume(host: Host, seat: Seat, { row, offsets, choices }: 
   const inputs = { ...stored.inputs }
   for (const [at, input] of inputsOf(seat.stagePlan, row.partition).entries()) {
     const { topic } = input
-    const known = inputs[topic.name] ?? firstPosition(input, row.partition)
-    const kafkas = takesKafkas && offsets[at] && { topicId: topic.info.id, offset: offsets[at].offset }
+    const committed = offsets[at] && { topicId: topic.info.id, offset: offsets[at].offset }
+    const own = inputs[topic.name] ?? firstPosition(input, row.partition)
+    // A sound marker is further on only if another stage read the topic, before an accepted change of topology.
+    const inherits = !choices && committed && parseMarker(offsets[at]) && committed.offset > own.offset
+    const known = inherits ? committed : own
+    const kafkas = takesKafkas && committed
     const doubted = seat.stop !== undefined || choices !== undefined || known.topicId !== topic.info.id
     inputs[topic.name] = doubted ? await checked(host, input, row.partition, kafkas || known, choices) : known
   }

@@ -1,4 +1,4 @@
-import type { Claim, TaskId } from '../../state/backend.ts'
+import { type Claim, type TaskId, taskName } from '../../state/backend.ts'
 import type { StagePlan } from '../plan.ts'
 import type { Progress } from '../task/progress.ts'
 import type { Task } from '../task/task.ts'
@@ -6,10 +6,6 @@ import type { Membership } from '../transport.ts'
 
 const FIRST_RETRY_MS = 1000
 const LONGEST_RETRY_MS = 10_000
-
-export function taskName({ stage, partition }: TaskId): string {
-  return `${stage}/${partition}`
-}
 
 /** A task that the group has assigned to this instance, and how far taking it over has got. */
 export class Seat {

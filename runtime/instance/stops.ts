@@ -1,6 +1,6 @@
 import type { Backend } from '../../state/backend.ts'
+import { taskName } from '../../state/backend.ts'
 import { changeSetting, readSetting, type Settings } from '../setup/settings.ts'
-import { taskName } from './seat.ts'
 
 const STOPS = 'stops'
 

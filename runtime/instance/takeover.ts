@@ -1,5 +1,6 @@
-import { StopError } from '../../core/errors.ts'
+import { ConfigError, StopError } from '../../core/errors.ts'
 import type { ClaimedTask } from '../../state/backend.ts'
+import { taskName } from '../../state/backend.ts'
 import { inputsOf } from '../plan.ts'
 import { Task, type TaskHost } from '../task/task.ts'
 import type { GroupOffset, Member, Membership } from '../transport.ts'
@@ -7,7 +8,7 @@ import type { Host } from './host.ts'
 import type { Problems } from './problems.ts'
 import type { Publication, Publishing } from './publishing.ts'
 import { resume } from './resumption.ts'
-import { type Seat, taskName } from './seat.ts'
+import type { Seat } from './seat.ts'
 import { changeStops, readStops, type Stops } from './stops.ts'
 
 export interface TakeoverParts {
@@ -23,6 +24,17 @@ export interface TakeoverParts {
  * A task that must not go on is halted alone. After a rejection, the seats not yet working are taken over again.
  */
 export async function takeOver(parts: TakeoverParts, seats: readonly Seat[], membership: Membership): Promise<void> {
+  try {
+    await takeOverTogether(parts, seats, membership)
+  } catch (error) {
+    if (!(error instanceof ConfigError && error.code === 'NOT_AUTHORIZED')) throw error
+    // Markers are read and committed together, so one input that may not be read fails them all.
+    if (seats.length === 1) parts.halt(seats[0], new StopError(error.code, error.message))
+    else for (const seat of seats) await takeOver(parts, [seat], membership)
+  }
+}
+
+async function takeOverTogether(parts: TakeoverParts, seats: readonly Seat[], membership: Membership): Promise<void> {
   const { host, member, publishing } = parts
   const { backend, transport } = host
   const { transactionalId } = publishing

@@ -1,6 +1,7 @@
 import { MIB } from '../../core/units.ts'
 import { BATCH } from '../record-batch.ts'
 import type { PartitionBatch, TopicPartition } from '../transport.ts'
+import { batchTooLarge } from '../transport-errors.ts'
 import { partitionKey } from './by-topic.ts'
 import type { Address } from './kafka-options.ts'
 import type { Lane } from './lane.ts'
@@ -9,7 +10,6 @@ import { type Producer, produceRequest } from './produce-request.ts'
 import { outputError } from './publish-errors.ts'
 import { refusalName, throwWorst } from './setback.ts'
 import { SLOW_REQUEST_TIMEOUT_MS } from './timings.ts'
-import { batchTooLarge } from './transport-errors.ts'
 
 /** One partition's batches that no leader has acknowledged yet, in order. */
 export interface Backlog extends TopicPartition {

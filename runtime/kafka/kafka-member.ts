@@ -2,6 +2,7 @@ import { heartbeatV4, joinGroupV9, leaveGroupV5, syncGroupV5 } from '@platformat
 import { messageOf } from '../../core/errors.ts'
 import type { Logger } from '../../core/logger.ts'
 import type { Member, MemberOptions, Membership, TopicPartition } from '../transport.ts'
+import { membershipLost } from '../transport-errors.ts'
 import type { Answer, Request } from './broker-connection.ts'
 import type { Cluster } from './cluster.ts'
 import {
@@ -16,7 +17,6 @@ import { Coordinator } from './coordinator.ts'
 import type { Lane } from './lane.ts'
 import { refusalError, Setback, wasRefused } from './setback.ts'
 import { REQUEST_TIMEOUT_MS, rebalanceTimeoutMs } from './timings.ts'
-import { membershipLost } from './transport-errors.ts'
 import { TroubleLog } from './trouble-log.ts'
 
 const HEARTBEAT_MS = 250

@@ -6,6 +6,7 @@ import {
   txnOffsetCommitV3,
 } from '@platformatic/kafka'
 import type { GroupOffset, Membership, PartitionBatch, Publisher } from '../transport.ts'
+import { membershipLost, publisherNotReady } from '../transport-errors.ts'
 import { type Backlog, BatchSender, toBacklogs } from './batch-sender.ts'
 import type { Request } from './broker-connection.ts'
 import { byTopic } from './by-topic.ts'
@@ -17,7 +18,6 @@ import type { Producer } from './produce-request.ts'
 import { outputError, outputNotFound, transactionError } from './publish-errors.ts'
 import { refusalName, throwWorst, wasRefused } from './setback.ts'
 import { SLOW_REQUEST_TIMEOUT_MS, TRANSACTION_TIMEOUT_MS } from './timings.ts'
-import { membershipLost, publisherNotReady } from './transport-errors.ts'
 
 interface Epoch extends Producer {
   readonly sender: BatchSender

@@ -1,12 +1,12 @@
 import { StopError } from '../../core/errors.ts'
 import type { Logger } from '../../core/logger.ts'
 import type { Feed, Reader } from '../transport.ts'
+import { nameOf, offsetOutOfRange, topicRecreated } from '../transport-errors.ts'
 import { formatAddress } from './broker-connection.ts'
 import { BrokerFetcher, type FetcherOwner, type Subscription } from './broker-fetcher.ts'
 import type { Cluster, Leader } from './cluster.ts'
 import type { Offsets } from './offsets.ts'
 import { refusalError, Setback } from './setback.ts'
-import { nameOf, offsetOutOfRange, topicRecreated } from './transport-errors.ts'
 import { TroubleLog } from './trouble-log.ts'
 
 /** A leader that is cut off from its cluster goes on answering, with no records and no error. */

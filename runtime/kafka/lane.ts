@@ -1,9 +1,9 @@
+import { transportClosed } from '../transport-errors.ts'
 import { type Answer, BrokerConnection, formatAddress, type Request } from './broker-connection.ts'
 import type { Address, KafkaOptions } from './kafka-options.ts'
 import type { Lifetime } from './lifetime.ts'
 import { Setback } from './setback.ts'
 import { REQUEST_TIMEOUT_MS } from './timings.ts'
-import { transportClosed } from './transport-errors.ts'
 
 /**
  * At most one connection per broker, opened on demand. A broker answers a connection's requests in turn, so work

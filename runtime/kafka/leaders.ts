@@ -1,10 +1,10 @@
 import { UnavailableError } from '../../core/errors.ts'
 import type { TopicPartition } from '../transport.ts'
+import { nameOf } from '../transport-errors.ts'
 import { formatAddress } from './broker-connection.ts'
 import type { Cluster, Leader, TopicLayout } from './cluster.ts'
 import type { Address } from './kafka-options.ts'
 import { allEnded, refusalError, Setback } from './setback.ts'
-import { nameOf } from './transport-errors.ts'
 
 /** Why a partition cannot be found: a refusal, or undefined if it does not exist. */
 export type NotFound = (target: TopicPartition, refusal: string | undefined) => Error

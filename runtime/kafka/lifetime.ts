@@ -1,8 +1,8 @@
 import { setMaxListeners } from 'node:events'
 import { setTimeout as sleep } from 'node:timers/promises'
+import { transportClosed } from '../transport-errors.ts'
 import { Setback } from './setback.ts'
 import { RETRY_BUDGET_MS } from './timings.ts'
-import { transportClosed } from './transport-errors.ts'
 
 const LONGEST_PAUSE_MS = 250
 

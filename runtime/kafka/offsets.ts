@@ -1,5 +1,6 @@
 import { deleteRecordsV2, listOffsetsV7, offsetFetchV8 } from '@platformatic/kafka'
 import type { GroupOffset, PartitionOffset, TopicPartition } from '../transport.ts'
+import { offsetsUnstable } from '../transport-errors.ts'
 import { byTopic, partitionKey } from './by-topic.ts'
 import type { Cluster } from './cluster.ts'
 import { Coordinator } from './coordinator.ts'
@@ -7,7 +8,6 @@ import type { Lane } from './lane.ts'
 import { Leaders } from './leaders.ts'
 import { refusalError, throwWorst } from './setback.ts'
 import { REPLICATION_TIMEOUT_MS, SLOW_REQUEST_TIMEOUT_MS, STABLE_READ_MS } from './timings.ts'
-import { offsetsUnstable } from './transport-errors.ts'
 
 const SPECIAL_TIMES = { latest: -1, earliest: -2 } as const
 const CONSUMER = -1

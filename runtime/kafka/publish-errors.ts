@@ -1,7 +1,7 @@
 import type { TopicPartition } from '../transport.ts'
+import { nameOf, outputMissing, publisherFenced, unpublishable } from '../transport-errors.ts'
 import type { NotFound } from './leaders.ts'
 import { refusalError } from './setback.ts'
-import { nameOf, outputMissing, publisherFenced, unpublishable } from './transport-errors.ts'
 
 const FENCED = ['PRODUCER_FENCED', 'INVALID_PRODUCER_EPOCH', 'INVALID_PRODUCER_ID_MAPPING', 'INVALID_TXN_STATE']
 

@@ -1,4 +1,4 @@
-import { transportClosed } from '../kafka/transport-errors.ts'
+import { transportClosed } from '../transport-errors.ts'
 
 type LinkState = 'live' | 'silent' | 'closed'
 

@@ -1,7 +1,7 @@
 import type { Cancel, Clock } from '../../core/clock.ts'
 import { rebalanceTimeoutMs } from '../kafka/timings.ts'
-import { membershipLost } from '../kafka/transport-errors.ts'
 import type { Member, MemberOptions, Membership } from '../transport.ts'
+import { membershipLost } from '../transport-errors.ts'
 import type { MemoryGroup } from './memory-group.ts'
 import type { MemoryLink } from './memory-link.ts'
 

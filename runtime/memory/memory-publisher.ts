@@ -1,12 +1,6 @@
-import {
-  batchTooLarge,
-  membershipLost,
-  outputMissing,
-  publisherNotReady,
-  unpublishable,
-} from '../kafka/transport-errors.ts'
 import { BatchReader } from '../record-batch.ts'
 import type { GroupOffset, Membership, PartitionBatch, Publisher, TopicInfo } from '../transport.ts'
+import { batchTooLarge, membershipLost, outputMissing, publisherNotReady, unpublishable } from '../transport-errors.ts'
 import type { MemoryBroker } from './memory-broker.ts'
 import type { MemoryLink } from './memory-link.ts'
 

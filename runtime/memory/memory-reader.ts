@@ -1,6 +1,6 @@
 import { MIB } from '../../core/units.ts'
-import { offsetOutOfRange, topicRecreated } from '../kafka/transport-errors.ts'
 import type { Feed, Reader } from '../transport.ts'
+import { offsetOutOfRange, topicRecreated } from '../transport-errors.ts'
 import type { MemoryLink } from './memory-link.ts'
 import type { MemoryTopics } from './memory-topics.ts'
 

@@ -1,6 +1,6 @@
 import { UnavailableError } from '../../core/errors.ts'
-import { nameOf } from '../kafka/transport-errors.ts'
 import type { TopicInfo, TopicPartition } from '../transport.ts'
+import { nameOf } from '../transport-errors.ts'
 import { MemoryLog } from './memory-log.ts'
 
 const DEFAULTS: Omit<TopicInfo, 'id' | 'partitions'> = {

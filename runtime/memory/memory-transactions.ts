@@ -1,7 +1,7 @@
 import type { Clock } from '../../core/clock.ts'
 import { TRANSACTION_TIMEOUT_MS } from '../kafka/timings.ts'
-import { publisherFenced } from '../kafka/transport-errors.ts'
 import type { GroupOffset } from '../transport.ts'
+import { publisherFenced } from '../transport-errors.ts'
 import type { MemoryGroup } from './memory-group.ts'
 import type { MemoryLog } from './memory-log.ts'
 import type { MemoryTopics } from './memory-topics.ts'

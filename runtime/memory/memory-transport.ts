@@ -1,7 +1,6 @@
 import { within } from '../../core/clock.ts'
 import { UnavailableError } from '../../core/errors.ts'
 import { STABLE_READ_MS } from '../kafka/timings.ts'
-import { nameOf, offsetsUnstable } from '../kafka/transport-errors.ts'
 import type {
   GroupOffset,
   Member,
@@ -13,6 +12,7 @@ import type {
   TopicPartition,
   Transport,
 } from '../transport.ts'
+import { nameOf, offsetsUnstable } from '../transport-errors.ts'
 import type { MemoryBroker } from './memory-broker.ts'
 import { MemoryLink } from './memory-link.ts'
 import { MemoryMember } from './memory-member.ts'

@@ -13,7 +13,7 @@ import type { Transport } from '../transport.ts'
 import { admit, MANIFESTS, type Manifest, manifestOf } from './manifest.ts'
 import { changeSetting, pinSetting, readSetting } from './settings.ts'
 import { placementOf } from './stage-layout.ts'
-import { type StartHost, startOf } from './start-position.ts'
+import { pinStart, type StartHost, startOf } from './start-position.ts'
 
 /** Room for the largest value, with its key and headers. */
 const INTERNAL_BATCH_BYTES = MAX_VALUE_BYTES + MIB
@@ -57,9 +57,10 @@ export async function makePlan(host: PlanHost, topology: Topology, app: string):
       if (!internal) destinations.set(topic, writeTo(topic, live(topic.name)))
   }
 
-  // Recorded last, so that a start that fails leaves no topology to differ from.
-  await changeSetting<Manifest[]>(backend, MANIFESTS, (history) => admit(history, manifest, acceptChange))
   await backend.register(catalogOf(topology))
+  // Recorded last, so that a start that fails leaves no topology to differ from and no position to go on from.
+  await changeSetting<Manifest[]>(backend, MANIFESTS, (history) => admit(history, manifest, acceptChange))
+  for (const { inputs } of stages.values()) for (const input of inputs) await pinStart(backend, input)
   const random = (size: number): string => randomBytes(size).toString('hex')
   const { storeId, secret } = await pinSetting(backend, 'identity', {
     storeId: random(8),
@@ -99,7 +100,7 @@ async function planStage(
   const origins = [...own, ...writers.flatMap((writer) => writer.inputs.map(({ topic }) => topic))].map(
     ({ info }) => info,
   )
-  const placement = await placementOf(host.backend, stage, own, Math.max(...origins.map((info) => info.partitions)))
+  const placement = await placementOf(host, stage, own, Math.max(...origins.map((info) => info.partitions)))
 
   for (const step of stage.sources.filter(({ internal }) => internal)) {
     const name = `${app}.${step.name}.repartition`

@@ -77,6 +77,7 @@ export function admit(history: readonly Manifest[] = [], next: Manifest, accepte
     'TOPOLOGY_CHANGED',
     'The topology differs from the one this app last ran, in a way that could strand state or records:\n' +
       `${[...harms, ...added].map((line) => `  ${line}\n`).join('')}` +
+      'A stage is named for its first source, so declare a new source after the others. ' +
       'For a separate deployment, set MILLRACE_NAMESPACE. If the change is meant, let the old app catch up and flush, ' +
       `stop every instance, then start with MILLRACE_ACCEPT_CHANGE=${code} (the "acceptChange" option).`,
   )

@@ -4,13 +4,13 @@ import { string } from '../../core/serde.ts'
 import type { Stage } from '../../topology/stage.ts'
 import type { Placement } from '../placement.ts'
 import type { LiveTopic, StagePlan } from '../plan.ts'
-import { pinSetting, readSetting, type Settings } from './settings.ts'
+import { changeSetting, pinSetting, readSetting, type Settings } from './settings.ts'
 
 export function partitionerSetting(stage: string): string {
   return `partitioner ${stage}`
 }
 
-export function widthSetting(stage: string): string {
+function widthSetting(stage: string): string {
   return `partitions ${stage}`
 }
 
@@ -19,7 +19,7 @@ export function widthSetting(stage: string): string {
  * `topics` are the stage's inputs that users own; `fallback` is the width of a stage that has none.
  */
 export async function placementOf(
-  settings: Settings,
+  { backend: settings, acceptChange }: { readonly backend: Settings; readonly acceptChange: string | undefined },
   stage: Stage,
   topics: readonly LiveTopic[],
   fallback: number,
@@ -42,7 +42,7 @@ export async function placementOf(
   }
   const partitions = await pinSetting(settings, widthSetting(name), first?.partitions ?? fallback)
   if (first && first.partitions !== partitions) throw widthChanged(name, partitions, first.name, first.partitions)
-  return { serde, partitions, partitioner: await partitionerOf(settings, stage) }
+  return { serde, partitions, partitioner: await partitionerOf(settings, stage, acceptChange) }
 }
 
 /** Why the stage's tasks must stop, if its inputs are no longer as wide as its state. */
@@ -60,16 +60,22 @@ function widthChanged(stage: string, stored: number, topic: string, partitions: 
   )
 }
 
-async function partitionerOf(settings: Settings, { name, sources }: Stage): Promise<Partitioner | undefined> {
+async function partitionerOf(
+  settings: Settings,
+  { name, sources }: Stage,
+  accepted: string | undefined,
+): Promise<Partitioner | undefined> {
   const declared =
     sources.find(({ topic }) => topic.partitioner)?.topic.partitioner ??
     (sources.some(({ internal }) => internal) ? 'java' : undefined)
   if (!declared) return readSetting(settings, partitionerSetting(name))
+  if (accepted === declared) await changeSetting(settings, partitionerSetting(name), () => declared)
   const stored = await pinSetting(settings, partitionerSetting(name), declared)
   if (stored === declared) return stored
   throw new TopologyError(
     'PARTITIONER_CHANGED',
     `Stage "${name}" has its keys placed as ${stored} does, but the topology says ${declared}: a key would have two ` +
-      `owners. Declare ${stored}, or start afresh under a new MILLRACE_NAMESPACE.`,
+      `owners. Declare ${stored}. If that was learnt from stray records, stop every instance and start with ` +
+      `MILLRACE_ACCEPT_CHANGE=${declared}; those records' keys are then parted from their state.`,
   )
 }

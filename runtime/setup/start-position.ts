@@ -32,16 +32,27 @@ export interface StartHost {
   readonly start: Start | undefined
 }
 
-/** Worked out at the app's first start on this topic, and stored. After that the `start` option has no effect. */
+function settingOf(topic: LiveTopic): string {
+  return `start ${topic.name}`
+}
+
+/** Stores the input's start, unless another instance has. From then on the `start` option has no effect on it. */
+export async function pinStart(settings: Settings, input: Input): Promise<void> {
+  input.start = await pinSetting(settings, settingOf(input.topic), input.start)
+}
+
+/** The stored start, or the one to store if nothing else stops the app from starting. */
 export async function startOf(host: StartHost, step: SourceStep, topic: LiveTopic): Promise<Input['start']> {
-  const name = `start ${topic.name}`
-  const stored = await readSetting<Input['start']>(host.backend, name)
+  const stored = await readSetting<Input['start']>(host.backend, settingOf(topic))
+  if (stored && !step.internal && host.start !== undefined) {
+    host.logger.info({ topic: topic.name }, 'The app has started on this topic before, so the start option is ignored')
+  }
   if (stored) return stored
   const offsets = await resolve(host, step, topic)
-  if (offsets) return pinSetting(host.backend, name, { topicId: topic.info.id, offsets })
+  if (offsets) return { topicId: topic.info.id, offsets }
 
   // Another instance may have started while the topic was still empty.
-  const raced = await readSetting<Input['start']>(host.backend, name)
+  const raced = await readSetting<Input['start']>(host.backend, settingOf(topic))
   if (raced) return raced
   throw new ConfigError(
     'START_REQUIRED',

@@ -66,7 +66,7 @@ export function copyToTopic(letter: NewDeadLetter, destination: Destination, fro
     key: key && key.length <= MAX_KEY_BYTES ? key : null,
     value: null,
     timestamp,
-    headers: [...cause, ['millrace-omitted', 'too large for this topic; the bytes are in MySQL'] as const],
+    headers: [...cause, ['millrace-omitted', 'too large for this topic; see millrace_dead_letters in MySQL'] as const],
   }
   const emit = { kind: 'emit', destination, partition, size, ...record } as const
   outputs.add(emit, size > topic.info.maxBatchBytes ? fallback : undefined)

@@ -1,5 +1,6 @@
 import { FencedError } from '../../core/errors.ts'
 import type { Claim, ClaimedTask, OutboxBatch, Owner, TaskCheckpoint, TaskId, TaskRow } from '../backend.ts'
+import { taskName } from '../backend.ts'
 
 interface StoredTask extends ClaimedTask {
   readonly token: string | undefined
@@ -10,7 +11,7 @@ export class MemoryTasks {
   #tasks = new Map<string, StoredTask>()
 
   claim({ stage, partition }: TaskId, { token, transactionalId }: Owner): ClaimedTask {
-    const key = keyOf({ stage, partition })
+    const key = taskName({ stage, partition })
     const { checkpoint = 0, progress, transactionalId: previous, outbox = [] } = this.#tasks.get(key) ?? {}
     this.#tasks.set(key, { stage, partition, checkpoint, progress, transactionalId, outbox, token })
     return { stage, partition, checkpoint, progress, transactionalId: previous, outbox: outbox.map(copyBatch) }
@@ -23,20 +24,20 @@ export class MemoryTasks {
       if (task) return { ...task, checkpoint: task.checkpoint + 1, progress, outbox: outbox.map(copyBatch) }
       throw new FencedError(
         'STALE_CLAIM',
-        `Task ${keyOf(claim)} has another owner or checkpoint than this instance knows, so nothing was written.`,
+        `Task ${taskName(claim)} has another owner or checkpoint than this instance knows, so nothing was written.`,
       )
     })
-    for (const task of advanced) this.#tasks.set(keyOf(task), task)
+    for (const task of advanced) this.#tasks.set(taskName(task), task)
   }
 
   clearOutbox(claim: Claim): void {
     const task = this.#held(claim)
-    if (task) this.#tasks.set(keyOf(claim), { ...task, outbox: [] })
+    if (task) this.#tasks.set(taskName(claim), { ...task, outbox: [] })
   }
 
   release(claim: Claim): void {
     const task = this.#held(claim)
-    if (task) this.#tasks.set(keyOf(claim), { ...task, outbox: [], token: undefined, transactionalId: undefined })
+    if (task) this.#tasks.set(taskName(claim), { ...task, outbox: [], token: undefined, transactionalId: undefined })
   }
 
   list(): TaskRow[] {
@@ -50,13 +51,9 @@ export class MemoryTasks {
   }
 
   #held(claim: Claim): StoredTask | undefined {
-    const task = this.#tasks.get(keyOf(claim))
+    const task = this.#tasks.get(taskName(claim))
     return task?.token === claim.token && task.checkpoint === claim.checkpoint ? task : undefined
   }
-}
-
-function keyOf({ stage, partition }: TaskId): string {
-  return `${stage}/${partition}`
 }
 
 /** A publisher rewrites a batch's header in place, which must not reach what is stored. */

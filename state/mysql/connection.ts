@@ -70,6 +70,10 @@ export class Connection {
     return !this.#failure && performance.now() - this.#lastSentAt < IDLE_MS
   }
 
+  get maxPacketBytes(): number {
+    return this.#maxPacketBytes
+  }
+
   async open(): Promise<void> {
     const results = await this.#send({ statements: SESSION, bytes: 0 }, CONNECT_TIMEOUT_MS)
     this.#maxPacketBytes = (results.at(-1) as [number][])[0][0] - KIB

@@ -19,11 +19,18 @@ type Columns = [
   headers: Buffer,
 ]
 
-export function encodeDeadLetters(app: string, checkpoints: readonly TaskCheckpoint[]): string[] {
+/** Covers the rest of the statement, and of the row. */
+const ROOM_BYTES = 32 * 1024
+const OMITTED = " Its bytes are not kept, since they do not fit MySQL's max_allowed_packet."
+
+export function encodeDeadLetters(app: string, checkpoints: readonly TaskCheckpoint[], packetBytes: number): string[] {
   const rows = checkpoints.flatMap(({ claim: { stage, partition }, deadLetters }) =>
     deadLetters.map(({ step, code, error, failedAt, origin, timestamp, key, value, headers }) => {
-      const record = [timestamp, key, value, encodeHeaders(headers)]
-      return tuple(app, stage, partition, step, code, error, failedAt, JSON.stringify(origin), ...record)
+      const json = encodeHeaders(headers)
+      const hexBytes = 2 * ((key?.length ?? 0) + (value?.length ?? 0) + Buffer.byteLength(json))
+      const fits = hexBytes + ROOM_BYTES <= packetBytes
+      const cause = [step, code, fits ? error : error + OMITTED, failedAt, JSON.stringify(origin)]
+      return tuple(app, stage, partition, ...cause, timestamp, ...(fits ? [key, value, json] : [null, null, '[]']))
     }),
   )
   return insert('millrace_dead_letters', `app, ${COLUMNS}`, rows)

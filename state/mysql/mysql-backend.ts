@@ -52,6 +52,7 @@ class MysqlBackend extends MysqlReader implements Backend {
   readonly #prepareSchema: typeof migrateSchema
   /** Silent after the first check, so that trying `open()` again does not repeat a warning. */
   #serverLogger: Logger
+  #maxPacketBytes = Number.POSITIVE_INFINITY
 
   constructor(app: string, options: MysqlOptions, logger: Logger) {
     const pool = new Pool(options)
@@ -70,6 +71,7 @@ class MysqlBackend extends MysqlReader implements Backend {
     return this.#pool.use(async (connection) => {
       await checkServer(connection, this.#pool.address, this.#serverLogger)
       this.#serverLogger = silentLogger
+      this.#maxPacketBytes = connection.maxPacketBytes
       await this.#prepareSchema(connection, this.#pool.address)
     })
   }
@@ -99,7 +101,7 @@ class MysqlBackend extends MysqlReader implements Backend {
     if (checkpoints.length === 0) return
     await this.#tasks.commit(checkpoints, [
       ...(await encodeState(this.#ids, checkpoints)),
-      ...encodeDeadLetters(this.#app, checkpoints),
+      ...encodeDeadLetters(this.#app, checkpoints, this.#maxPacketBytes),
       ...encodeCommandRemovals(this.#app, checkpoints),
     ])
   }

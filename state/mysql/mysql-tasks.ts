@@ -2,6 +2,7 @@ import type { ResultSetHeader } from 'mysql2'
 import { compareUtf8 } from '../../core/bytes.ts'
 import { FencedError } from '../../core/errors.ts'
 import type { Claim, ClaimedTask, Owner, TaskCheckpoint, TaskId, TaskRow } from '../backend.ts'
+import { taskName } from '../backend.ts'
 import type { Pool } from './pool.ts'
 import { insertBlobs, type Statement } from './round-trips.ts'
 import { deleteByKey, forList, insert, literal, tuple } from './sql.ts'
@@ -49,9 +50,9 @@ export class MysqlTasks {
     )
     const rows = (results.splice(0, readTasks.length).flat() as TaskColumns[]).map(toTaskRow)
     const batches = (results.splice(0, readOutboxes.length).flat() as OutboxColumns[]).sort((a, b) => a[2] - b[2])
-    const outboxes = Map.groupBy(batches, ([stage, partition]) => nameOf({ stage: stage.toString(), partition }))
-    const byName = new Map(rows.map((row) => [nameOf(row), row]))
-    return tasks.map(nameOf).map((name) => ({
+    const outboxes = Map.groupBy(batches, ([stage, partition]) => taskName({ stage: stage.toString(), partition }))
+    const byName = new Map(rows.map((row) => [taskName(row), row]))
+    return tasks.map(taskName).map((name) => ({
       ...(byName.get(name) as TaskRow),
       outbox: (outboxes.get(name) ?? []).map(([, , , topic, partition, batch]) => ({
         topic: topic.toString(),
@@ -70,7 +71,7 @@ export class MysqlTasks {
       if (results.reduce((sum, { affectedRows }) => sum + affectedRows, 0) !== checkpoints.length) {
         throw new FencedError(
           'STALE_CLAIM',
-          `One of the tasks ${checkpoints.map(({ claim }) => nameOf(claim)).join(', ')} has another owner or ` +
+          `One of the tasks ${checkpoints.map(({ claim }) => taskName(claim)).join(', ')} has another owner or ` +
             'checkpoint than this instance knows, so nothing was written.',
         )
       }
@@ -161,10 +162,6 @@ export class MysqlTasks {
 
 function compareTasks(a: TaskId, b: TaskId): number {
   return a.stage === b.stage ? a.partition - b.partition : compareUtf8(a.stage, b.stage)
-}
-
-function nameOf({ stage, partition }: TaskId): string {
-  return `${stage}/${partition}`
 }
 
 function toTaskRow([stage, partition, checkpoint, progress, transactionalId]: TaskColumns): TaskRow {

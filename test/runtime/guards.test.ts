@@ -1,8 +1,10 @@
 import { expect, test } from 'vitest'
+import { silentLogger } from '../../core/logger.ts'
 import { DAY_MS } from '../../core/units.ts'
 import { json, store, topic, topology, UnavailableError } from '../../index.ts'
 import { pollKafka } from '../../runtime/instance/chores.ts'
 import { choose, stoppedTasks } from '../../runtime/instance/stops.ts'
+import { makePlan } from '../../runtime/setup/make-plan.ts'
 import { MemoryBackend } from '../../state/memory/memory-backend.ts'
 import { World } from '../simulation/world.ts'
 
@@ -300,4 +302,43 @@ test('a stop says whether its last checkpoint was made', async () => {
   await stage.send(1)
   stage.world.downUntil.mysql = Infinity
   expect(await stopping()).toBe(false)
+})
+
+test('a topic that an accepted change moves to another stage is not read again', async () => {
+  const stage = await scene(copies)
+  await stage.send(1)
+  await stage.send(2)
+  await stage.stop()
+  stage.world.createTopic('extra', 1)
+  const merged = topology('copies', (builder) =>
+    builder
+      .stream(topic('extra', { value: json() }))
+      .merge(builder.stream(input))
+      .to(output),
+  )
+  const host = { backend: stage.world.backend, transport: stage.world.cluster.connect(), logger: silentLogger }
+  const refusal = await makePlan(host, merged, 'copies').catch((error) => error.message)
+  expect(refusal).toContain('declare a new source after the others')
+  await makePlan({ ...host, acceptChange: /CHANGE=(\w+)/.exec(refusal)![1] }, merged, 'copies')
+  await stage.start(merged)
+  stage.machine.crash()
+  await stage.start(merged)
+  await stage.send(3)
+  expect([await stage.stops(), stage.outputs()]).toEqual([[], [1, 2, 3]])
+})
+
+test('a start that fails does not fix where the app begins', async () => {
+  const world = new World(1)
+  for (const name of ['input', 'output']) world.createTopic(name, 1)
+  world.send('input', 0, '1')
+  const regrouped = topology('app', (builder) => builder.stream(input).groupBy('by-value', String).to(output))
+  const host = { backend: world.backend, transport: world.cluster.connect(), logger: silentLogger }
+  const refusing = Object.assign(world.cluster.connect(), {
+    createInternalTopic: () => Promise.reject(new Error('No right.')),
+  })
+  await expect(makePlan({ ...host, transport: refusing, start: 'earliest' }, regrouped, 'app')).rejects.toThrow(
+    'No right.',
+  )
+  const plan = await makePlan({ ...host, start: 'latest' }, regrouped, 'app')
+  expect(plan.stages.get('input').inputs[0].start.offsets).toEqual([1])
 })

@@ -1,6 +1,6 @@
-// The failures that Kafka and its memory twin report alike. This file must not import the client.
-import { FencedError, StopError, UnavailableError } from '../../core/errors.ts'
-import type { Membership, TopicPartition } from '../transport.ts'
+// The failures that Kafka and its memory twin report alike.
+import { FencedError, StopError, UnavailableError } from '../core/errors.ts'
+import type { Membership, TopicPartition } from './transport.ts'
 
 export function nameOf({ topic, partition }: TopicPartition): string {
   return `"${topic}" partition ${partition}`
