@@ -8,6 +8,8 @@ import { MIB } from '../core/units.ts'
 import type { Line } from '../runtime/replay/replay.ts'
 
 const MAX_LINE_BYTES = 16 * MIB
+/** Each chunk costs a trip to the thread pool. */
+const CHUNK_BYTES = MIB
 const BYTE_ORDER_MARK = /^\xef\xbb\xbf/
 const UTF16 = { fffe: 'utf-16le', feff: 'utf-16be' } as Record<string, string | undefined>
 
@@ -32,7 +34,7 @@ function reportedByReading(): void {}
 async function* asUtf8(chunks: Chunks): Chunks {
   const [magic, stream] = await sniff(chunks)
   const encoding = UTF16[magic]
-  if (magic === '1f8b') yield* asUtf8(pipeline(stream, createGunzip(), reportedByReading))
+  if (magic === '1f8b') yield* asUtf8(pipeline(stream, createGunzip({ chunkSize: CHUNK_BYTES }), reportedByReading))
   else if (!encoding) yield* stream
   else {
     const decoder = new TextDecoder(encoding, { fatal: true })
@@ -53,7 +55,9 @@ async function* asBoundedText(chunks: Chunks): AsyncIterable<string> {
 
 /** The lines of a file that are not blank. `-` is standard input. */
 export async function* readLines(path: string): AsyncIterable<Line> {
-  const input = Readable.from(asBoundedText(asUtf8(path === '-' ? process.stdin : createReadStream(path))))
+  const input = Readable.from(
+    asBoundedText(asUtf8(path === '-' ? process.stdin : createReadStream(path, { highWaterMark: CHUNK_BYTES }))),
+  )
   let number = 0
   let first = true
   try {

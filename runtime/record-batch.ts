@@ -99,7 +99,9 @@ export class BatchReader {
   #headers(): Headers {
     const count = this.#varint()
     if (count === 0) return NO_HEADERS
-    return Array.from({ length: count }, (): Header => [String(this.#bytes()), this.#bytes()])
+    const headers: Header[] = []
+    while (headers.length < count) headers.push([this.#bytes()?.toString() ?? '', this.#bytes()])
+    return headers
   }
 
   #bytes(): Buffer | null {
@@ -134,11 +136,16 @@ function fieldSize(length: number): number {
 
 /** Builds one uncompressed batch. Its offset, producer fields and CRC are left for the transport. */
 export class BatchWriter {
-  #buffer = Buffer.allocUnsafe(512)
+  #buffer: Buffer
   #at: number = BATCH.records
   #count = 0
   #firstTimestamp = 0
   #maxTimestamp = 0
+
+  /** It grows as needed, but a good guess saves copying. */
+  constructor(expectedBytes = 512) {
+    this.#buffer = Buffer.allocUnsafe(Math.max(expectedBytes, BATCH.records))
+  }
 
   get size(): number {
     return this.#at

@@ -64,11 +64,15 @@ export class TaskState {
     return loads.some(Boolean) ? Promise.all(loads) : undefined
   }
 
-  /** The work between two steps: keeps memory within `budget`, tidies the ledgers, pages deadlines in. */
+  /** The work between two steps: keeps memory within `budget`, merges index runs, pages deadlines in. */
   async tidy(budget: number): Promise<void> {
     if (this.bytes > budget) this.#shrink(budget * SHRINK_TO)
-    for (const ledger of this.ledgers.values()) await ledger.tidy()
-    await this.load()
+    for (const ledger of this.ledgers.values()) {
+      const tidying = ledger.tidy()
+      if (tidying) await tidying
+    }
+    const loading = this.load()
+    if (loading) await loading
   }
 
   cut(now: number): StateChanges {

@@ -6,7 +6,7 @@ import { DEFAULT_TUNING, type Host, type Tuning } from '../instance/host.ts'
 import { Instance } from '../instance/instance.ts'
 import type { Observer, Phase } from '../instance/observer.ts'
 import { MemoryCluster } from '../memory/memory-cluster.ts'
-import { BatchReader, BatchWriter, type OutgoingRecord, type RawRecord } from '../record-batch.ts'
+import { BatchReader, BatchWriter, type OutgoingRecord, type RawRecord, sizeAlone } from '../record-batch.ts'
 import { makePlan, userTopics } from '../setup/make-plan.ts'
 import { TICK_MS } from '../task/schedule.ts'
 import { Tally } from '../task/tally.ts'
@@ -85,7 +85,7 @@ export class MemoryApp {
   }
 
   append(topic: string, partition: number, record: OutgoingRecord): void {
-    const writer = new BatchWriter()
+    const writer = new BatchWriter(sizeAlone(record))
     writer.append(record)
     this.#cluster.append(topic, partition, writer.finish())
   }

@@ -40,7 +40,7 @@ export class Outputs {
     }
     let draft = open[partition]
     if (!draft || draft.writer.size + size > Math.min(BATCH_BYTES, info.maxBatchBytes)) {
-      draft = { destination, partition, writer: new BatchWriter(), count: 0, fallback }
+      draft = { destination, partition, writer: new BatchWriter(draft ? BATCH_BYTES : size), count: 0, fallback }
       this.#drafts.push(draft)
     }
     open[partition] = fallback ? undefined : draft
