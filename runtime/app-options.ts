@@ -20,7 +20,7 @@ export interface AppOptions {
   readonly acceptChange?: string
   /** For caches, fetched records and work not yet checkpointed. `256MiB` by default. */
   readonly memory?: Size
-  /** The longest that finished work waits for its checkpoint under backlog. `1s` by default. */
+  /** The longest that finished work waits for its checkpoint under backlog. `3s` by default. */
   readonly checkpointDelay?: Duration
   /** How long the group waits for a silent instance before it moves that instance's tasks. `10s` by default. */
   readonly sessionTimeout?: Duration

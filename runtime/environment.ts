@@ -4,7 +4,7 @@ import { z } from 'zod'
 import { ConfigError } from '../core/errors.ts'
 import { checkOptions } from '../core/options.ts'
 import type { Duration, Size } from '../core/units.ts'
-import { parseMysqlUrl, URL_RULE } from '../state/mysql/mysql-url.ts'
+import { urlOption } from '../state/mysql/mysql-options.ts'
 import { type AppOptions, appOptions, PORT_RULE, portOption } from './app-options.ts'
 import { defaultLogger, LOG_LEVELS } from './default-logger.ts'
 import { type KafkaSasl, parseAddress } from './kafka/kafka-options.ts'
@@ -27,27 +27,30 @@ const file = z
   })
   .optional()
 
+/** Given an empty file, Node would fall back on the authorities that it trusts by default. */
+const pemFile = file.refine(
+  (text) => text === undefined || text.includes('-----BEGIN '),
+  'must be a file in PEM format',
+)
+
 const variables = z.object({
   KAFKA_BROKERS: z.string(BROKERS_RULE).refine((list) => splitList(list).every(parseAddress), BROKERS_RULE),
   KAFKA_CLIENT_ID: text,
   KAFKA_TLS: flag,
-  KAFKA_TLS_CA_FILE: file,
-  KAFKA_TLS_CERT_FILE: file,
-  KAFKA_TLS_KEY_FILE: file,
+  KAFKA_TLS_CA_FILE: pemFile,
+  KAFKA_TLS_CERT_FILE: pemFile,
+  KAFKA_TLS_KEY_FILE: pemFile,
   KAFKA_SASL_MECHANISM: z
     .string()
     .toUpperCase()
     .pipe(z.enum(['PLAIN', 'SCRAM-SHA-256', 'SCRAM-SHA-512', 'OAUTHBEARER']))
     .optional(),
   KAFKA_SASL_TOKEN_FILE: file,
-  MYSQL_URL: z.string(URL_RULE).superRefine((url, context) => {
-    const parsed = parseMysqlUrl(url)
-    if (typeof parsed === 'string') context.addIssue(parsed)
-  }),
+  MYSQL_URL: urlOption,
   MYSQL_TLS: flag,
-  MYSQL_TLS_CA_FILE: file,
-  MYSQL_TLS_CERT_FILE: file,
-  MYSQL_TLS_KEY_FILE: file,
+  MYSQL_TLS_CA_FILE: pemFile,
+  MYSQL_TLS_CERT_FILE: pemFile,
+  MYSQL_TLS_KEY_FILE: pemFile,
   MILLRACE_MIGRATE: z.enum(['apply', 'verify']).optional(),
   MILLRACE_NAMESPACE: appOptions.shape.namespace,
   MILLRACE_START: appOptions.shape.start,

@@ -36,8 +36,8 @@ export function startHousekeeping(instance: Instance, clock: ServerClock, pruneC
     repeat(clock, 10_000, optional('purge', purger(instance))),
     repeat(
       clock,
-      30_000,
-      optional('clock', () => clock.sync()),
+      2000,
+      vital('clock', () => clock.sync()),
     ),
     onCron(
       pruneCron,

@@ -1,17 +1,19 @@
 /** How to undo what the unit of work in progress has changed. */
 export class Journal {
-  #undo: (() => void)[] = []
+  /** It keeps its room from unit to unit. */
+  readonly #undo: ((() => void) | undefined)[] = []
+  #length = 0
 
   record(undo: () => void): void {
-    this.#undo.push(undo)
+    this.#undo[this.#length++] = undo
   }
 
   keep(): void {
-    if (this.#undo.length > 0) this.#undo = []
+    while (this.#length > 0) this.#undo[--this.#length] = undefined
   }
 
   rollBack(): void {
-    for (const undo of this.#undo.reverse()) undo()
+    for (let at = this.#length - 1; at >= 0; at--) this.#undo[at]?.()
     this.keep()
   }
 }

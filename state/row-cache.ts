@@ -31,6 +31,8 @@ export class RowCache implements Cache {
   readonly #slots = new Map<string, Slot>()
   readonly #writes = new WriteSet<Slot>()
   #wanted = new Map<string, RowKey>()
+  /** A call looks its key up several times. */
+  #last: Slot | undefined
   /** Told of each slot that leaves memory. */
   onEvict: ((slot: Slot) => void) | undefined
 
@@ -41,7 +43,10 @@ export class RowCache implements Cache {
   }
 
   slot(key: string, subKey: string): Slot | undefined {
-    return this.#slots.get(this.#idOf(key, subKey))
+    const last = this.#last
+    if (last?.key === key && last.subKey === subKey) return last
+    this.#last = this.#slots.get(this.#idOf(key, subKey))
+    return this.#last
   }
 
   /** Whether the row is in memory. If not, the next `load` fetches it. */
@@ -104,6 +109,7 @@ export class RowCache implements Cache {
       if (this.bytes <= target) return
       if (!this.#writes.mayEvict(slot, hard)) continue
       this.#slots.delete(id)
+      this.#last = undefined
       this.bytes -= sizeOf(slot)
       this.onEvict?.(slot)
     }

@@ -16,11 +16,11 @@ function isLocation(given: unknown): boolean {
   return isId(given) && Buffer.byteLength(given) <= MAX_LOCATION_BYTES
 }
 
-const id = z.custom<string | number>(isId, ID_RULE)
+const id = z.custom<string | number>(isId, ID_RULE).transform(String)
 
 const fields = z.object({
   order_id: id,
-  location_id: z.custom<string | number>(isLocation, LOCATION_RULE),
+  location_id: z.custom<string | number>(isLocation, LOCATION_RULE).transform(String),
   items: z.array(z.object({ sku: id, quantity: z.int(QUANTITY_RULE).min(1, QUANTITY_RULE) })).nullish(),
   version: z.int(VERSION_RULE).min(0, VERSION_RULE).nullish(),
   cancelled: z.boolean().nullish(),
@@ -46,8 +46,8 @@ const normalised = fields
     message: 'must hold at least one item',
   })
   .transform(({ order_id, location_id, items, version, cancelled }) => {
-    const request: TransferRequest = { order_id: String(order_id), location_id: String(location_id) }
-    if (items) request.items = items.map(({ sku, quantity }) => ({ sku: String(sku), quantity }))
+    const request: TransferRequest = { order_id, location_id }
+    if (items) request.items = items
     if (version != null) request.version = version
     if (cancelled != null) request.cancelled = cancelled
     return request

@@ -1,4 +1,6 @@
+import { FetchBudget } from '../task/fetch-budget.ts'
 import type { Task } from '../task/task.ts'
+import type { Reader } from '../transport.ts'
 
 /** How an instance's memory is shared out. The rest is left for the slices in progress and for garbage. */
 export class Budget {
@@ -7,17 +9,17 @@ export class Budget {
   /** Processing pauses at this much, until the checkpoint in flight ends. */
   readonly unsavedBytes: number
   readonly #cacheBytes: number
-  readonly #fetchedBytes: number
+  readonly #memoryBytes: number
 
   constructor(memoryBytes: number) {
     this.checkpointBytes = memoryBytes / 10
     this.unsavedBytes = memoryBytes / 7
     this.#cacheBytes = memoryBytes / 2
-    this.#fetchedBytes = memoryBytes / 16
+    this.#memoryBytes = memoryBytes
   }
 
-  feedBytes(tasks: number): number {
-    return this.#fetchedBytes / Math.max(1, tasks)
+  forFetching(reader: Reader): FetchBudget {
+    return new FetchBudget(reader, this.#memoryBytes / 16, this.#memoryBytes / 4)
   }
 
   /** A task may use what the others leave free, and can always count on an equal share. */

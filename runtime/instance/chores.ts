@@ -8,12 +8,10 @@ export async function pollCommands(instance: Instance): Promise<void> {
   if (commands.size > 0) instance.wake()
 }
 
-/** Notices new partitions, and keeps the lag of feeds that are not fetching up to date. */
+/** Notices new partitions and ones without a leader, and keeps the lag of feeds that are not fetching up to date. */
 export async function pollKafka(instance: Instance): Promise<void> {
   await instance.refresh()
-  const feeds = instance.seats.all
-    .flatMap(({ task }) => task?.feeds ?? [])
-    .filter((feed) => feed.wanted() === undefined)
+  const feeds = instance.seats.all.flatMap(({ task }) => task?.feeds ?? []).filter(({ input }) => !input.topic.missing)
   if (feeds.length === 0) return
   const ends = await instance.host.transport.listOffsets(feeds, 'latest')
   for (const [at, feed] of feeds.entries()) feed.end = Math.max(feed.end, ends[at])

@@ -35,7 +35,7 @@ export interface Tuning {
 
 export const DEFAULT_TUNING: Tuning = {
   memoryBytes: 256 * 1024 * 1024,
-  checkpointMs: 1000,
+  checkpointMs: 3000,
   sessionTimeoutMs: 10_000,
   clearMs: 100,
   probeMs: 20,

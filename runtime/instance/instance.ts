@@ -9,36 +9,38 @@ import type { TaskHost } from '../task/task.ts'
 import type { Member, Membership, TopicPartition } from '../transport.ts'
 import { assign } from './assigner.ts'
 import { Budget } from './budget.ts'
-import { Coordinator } from './coordinator.ts'
+import { Checkpointer } from './checkpointer.ts'
 import type { Host } from './host.ts'
 import { CHECKPOINTING, Problems } from './problems.ts'
 import { Publishing } from './publishing.ts'
-import type { Seat } from './seat.ts'
+import type { Seat, WorkingSeat } from './seat.ts'
 import { Seats } from './seats.ts'
 import { Waker } from './waker.ts'
 import { Worker } from './worker.ts'
+
+const PROBATION_MS = 1000
 
 interface Assignment {
   readonly membership: Membership
   readonly partitions: readonly TopicPartition[]
 }
 
-/** One member of the group. A single loop alternates the coordinator and the worker, so a cut never meets a step. */
+/** One member of the group. A single loop alternates the checkpointer and the worker, so a cut never meets a step. */
 export class Instance {
   readonly host: Host
   readonly seats: Seats
   readonly problems: Problems
-  /** It has been given tasks, or told that there are none for it, at least once. */
-  joined = false
   /** Resolves after `kill`. It rejects only on a defect. */
   readonly running: Promise<void>
   readonly #waker: Waker
   readonly #member: Member
-  readonly #coordinator: Coordinator
+  readonly #checkpointer: Checkpointer
   readonly #worker: Worker
   #assignment: Assignment | undefined
   /** Those who wait for the tasks to be given up. */
   readonly #drains = new Set<() => void>()
+  /** When it last gave its tasks up, until it is given tasks again. At first, long ago. */
+  #outSince: number | undefined = Number.NEGATIVE_INFINITY
   #stopping = false
   #killed = false
 
@@ -67,12 +69,12 @@ export class Instance {
     const taskHost: Host & TaskHost = {
       ...host,
       wake: () => this.wake(),
-      feedBytes: () => budget.feedBytes(this.seats.all.length),
+      fetched: budget.forFetching(transport.reader),
       learnPartitioner: (stagePlan, partitioner) => this.#learnPartitioner(stagePlan, partitioner),
       checkInputs: (stagePlan) => this.#checkInputs(stagePlan),
     }
     const parts = { host: taskHost, budget, problems: this.problems, halt: this.#halt.bind(this) }
-    this.#coordinator = new Coordinator({
+    this.#checkpointer = new Checkpointer({
       ...parts,
       seats: this.seats,
       member: this.#member,
@@ -80,6 +82,12 @@ export class Instance {
     })
     this.#worker = new Worker(parts)
     this.running = this.#loop()
+  }
+
+  /** It is in the group, or has been out of it for no longer than a rebalance may take. */
+  get joined(): boolean {
+    const { clock, tuning } = this.host
+    return this.#outSince === undefined || clock.now() - this.#outSince < 2 * tuning.sessionTimeoutMs
   }
 
   wake(): void {
@@ -137,15 +145,30 @@ export class Instance {
 
   /** Returns the steps that it started, or when to look again. */
   #advance(now: number): Promise<unknown> | number {
-    if (this.#assignment && !this.#coordinator.busy && !this.#stopping) this.#accept(this.#assignment)
+    if (this.#assignment && !this.#checkpointer.busy && !this.#stopping) this.#accept(this.#assignment)
     const { working } = this.seats
     if (this.#drains.size > 0) {
-      if (this.#coordinator.drain(working)) this.#endDrains()
+      if (this.#checkpointer.drain(working)) this.#endDrains()
       return Infinity
     }
-    const tickAt = this.#coordinator.tick(now, working)
+    const tickAt = Math.min(this.#clearStops(now, working), this.#checkpointer.tick(now, working))
     const round = this.#worker.round(now, this.seats.working)
     return typeof round === 'number' ? Math.min(tickAt, round) : round
+  }
+
+  /** A task that was stopped counts as recovered once it has run for a while. Returns when to look again. */
+  #clearStops(now: number, working: readonly WorkingSeat[]): number {
+    let next = Infinity
+    for (const seat of working) {
+      if (!seat.stop) continue
+      const at = seat.openedAt + PROBATION_MS
+      if (at > now) next = Math.min(next, at)
+      else {
+        seat.stop = undefined
+        if (!seat.task.paused) this.problems.passed(seat.activity)
+      }
+    }
+    return next
   }
 
   #accept({ membership, partitions }: Assignment): void {
@@ -153,7 +176,7 @@ export class Instance {
     this.#assignment = undefined
     for (const seat of this.seats.assign(membership, partitions)) this.problems.forget(seat.activity)
     this.problems.forget(CHECKPOINTING)
-    this.joined = true
+    this.#outSince = undefined
     observer.rebalanced()
     logger.info(
       { generation: membership.generation, tasks: this.seats.all.map(({ id }) => taskName(id)) },
@@ -166,6 +189,7 @@ export class Instance {
     const { promise: drained, resolve } = Promise.withResolvers<void>()
     const held = this.seats.all.filter(({ task }) => task)
     this.#assignment = undefined
+    this.#outSince ??= this.host.clock.now()
     this.#drains.add(resolve)
     this.wake()
     if (!this.#killed) await within(this.host.clock, timeoutMs, drained)

@@ -21,6 +21,8 @@ export class Publishing {
   readonly transactionalId: string
   readonly #host: Host
   readonly #publisher: Publisher
+  /** A claim overwrites the last owner's id, so it is kept here until it has been fenced. */
+  readonly #unfenced = new Set<string>()
   #ready = false
 
   constructor(host: Host) {
@@ -34,6 +36,17 @@ export class Publishing {
     if (this.#ready) return
     await this.#publisher.init()
     this.#ready = true
+  }
+
+  /** Aborts what earlier owners left open, which would hold up readers until it timed out. */
+  async fence(transactionalIds: readonly string[]): Promise<void> {
+    for (const id of transactionalIds) if (id !== this.transactionalId) this.#unfenced.add(id)
+    await Promise.all(
+      [...this.#unfenced].map(async (id) => {
+        await this.#host.transport.publisher(id).init()
+        this.#unfenced.delete(id)
+      }),
+    )
   }
 
   /** All in one transaction. After a rejection the tasks must be taken over again, since it may have committed. */

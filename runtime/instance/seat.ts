@@ -25,6 +25,7 @@ export class Seat {
   /** Why the task cannot go on. It is tried again from time to time. */
   stop: Error | undefined
   retryAt = 0
+  openedAt = 0
   /** The checkpoint at which a load last found state missing. */
   movedAt: number | undefined
   #haltedAt: number | undefined

@@ -21,9 +21,10 @@ export const WAYS_OUT: Readonly<Record<string, readonly Choice[] | undefined>> =
 export interface Stop {
   readonly code: string
   readonly message: string
-  /** The decisions made so far, by code. They hold only while the task is at `checkpoint`. */
+  /** The decisions made so far, by code. They hold only while the task is at `checkpoint`, with this `marker`. */
   readonly choices: Readonly<Record<string, Choice>>
   readonly checkpoint: number
+  readonly marker: string
 }
 
 /** By task name. */

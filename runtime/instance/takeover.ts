@@ -1,15 +1,15 @@
 import { ConfigError, StopError } from '../../core/errors.ts'
-import type { ClaimedTask } from '../../state/backend.ts'
-import { taskName } from '../../state/backend.ts'
+import { type ClaimedTask, taskName } from '../../state/backend.ts'
 import { inputsOf } from '../plan.ts'
 import { Task, type TaskHost } from '../task/task.ts'
 import type { GroupOffset, Member, Membership } from '../transport.ts'
 import type { Host } from './host.ts'
+import { judge } from './marker.ts'
 import type { Problems } from './problems.ts'
 import type { Publication, Publishing } from './publishing.ts'
 import { resume } from './resumption.ts'
 import type { Seat } from './seat.ts'
-import { changeStops, readStops, type Stops } from './stops.ts'
+import { changeStops, readStops, type Stop, type Stops } from './stops.ts'
 
 export interface TakeoverParts {
   readonly host: Host & TaskHost
@@ -36,7 +36,7 @@ export async function takeOver(parts: TakeoverParts, seats: readonly Seat[], mem
 
 async function takeOverTogether(parts: TakeoverParts, seats: readonly Seat[], membership: Membership): Promise<void> {
   const { host, member, publishing } = parts
-  const { backend, transport } = host
+  const { backend } = host
   const { transactionalId } = publishing
   await publishing.prepare()
   // A deposed member would fail further on anyway, but only after disturbing the rightful owner.
@@ -46,8 +46,7 @@ async function takeOverTogether(parts: TakeoverParts, seats: readonly Seat[], me
     seats.map(({ id }) => id),
     { token, transactionalId },
   )
-  const earlier = new Set(rows.flatMap((row) => row.transactionalId ?? []).filter((id) => id !== transactionalId))
-  await Promise.all([...earlier].map((id) => transport.publisher(id).init()))
+  await publishing.fence(rows.flatMap((row) => row.transactionalId ?? []))
   const markers = await readMarkers(host, seats)
   const stops = await readStops(backend)
 
@@ -60,10 +59,11 @@ async function takeOverTogether(parts: TakeoverParts, seats: readonly Seat[], me
     })
 
   const publications: Publication[] = []
+  const seen = new Map<Seat, Seen>()
   for (const [at, seat] of seats.entries()) {
     const row = rows[at]
-    const stop = stops[taskName(seat.id)]
-    const choices = stop?.checkpoint === row.checkpoint ? stop.choices : undefined
+    const choices = standingChoices(host, stops[taskName(seat.id)], row, markers[at])
+    seen.set(seat, { marker: markersText(markers[at]), stands: choices !== undefined })
     if (seat.claim?.checkpoint !== row.checkpoint || seat.task?.feeds.length !== markers[at].length) seat.discard()
     const claim = { ...seat.id, token, checkpoint: row.checkpoint }
     seat.claim = claim
@@ -80,7 +80,7 @@ async function takeOverTogether(parts: TakeoverParts, seats: readonly Seat[], me
   for (const publication of publications.filter(({ outbox }) => outbox.length > 0)) {
     await unlessRefused(publication.seat, publishing.publish(membership, [publication]))
   }
-  await recordStops(host, stops, seats, refusals)
+  await recordStops(host, stops, seen, refusals)
 
   const opened = await Promise.allSettled(
     publications
@@ -110,27 +110,49 @@ async function open(
   if (stops[taskName(seat.id)]?.checkpoint === row.checkpoint) seat.task.dirty = true
   seat.inputs = progress.inputs
   seat.publishedAt = row.outbox.length > 0 ? host.clock.now() : undefined
-  seat.stop = undefined
+  seat.openedAt = host.clock.now()
   seat.released = false
-  if (!seat.task.paused) problems.passed(seat.activity)
+  if (!seat.task.paused && !seat.stop) problems.passed(seat.activity)
   seat.verifiedIn = membership
+}
+
+/** What a takeover found of a task's markers, and whether its stored stop still applies. */
+interface Seen {
+  readonly marker: string
+  readonly stands: boolean
+}
+
+function markersText(offsets: readonly (GroupOffset | undefined)[]): string {
+  return offsets.map((offset) => offset?.metadata).join()
+}
+
+/** A choice is for what the operator was shown. A restored dump may bring back one made for something else. */
+function standingChoices(
+  { plan }: Host,
+  stop: Stop | undefined,
+  row: ClaimedTask,
+  offsets: readonly (GroupOffset | undefined)[],
+): Stop['choices'] | undefined {
+  if (stop?.checkpoint !== row.checkpoint) return undefined
+  const stands = stop.marker === markersText(offsets) || judge(plan.storeId, row, offsets) === 'published'
+  return stands ? stop.choices : undefined
 }
 
 async function recordStops(
   { backend }: Host,
   known: Stops,
-  seats: readonly Seat[],
+  seen: ReadonlyMap<Seat, Seen>,
   refusals: ReadonlyMap<Seat, StopError>,
 ): Promise<void> {
-  if (refusals.size === 0 && !seats.some(({ id }) => known[taskName(id)])) return
+  if (refusals.size === 0 && !seen.keys().some(({ id }) => known[taskName(id)])) return
   await changeStops(backend, (stops) => {
-    for (const seat of seats) {
+    for (const [seat, { marker, stands }] of seen) {
       const name = taskName(seat.id)
-      const checkpoint = seat.claim?.checkpoint ?? 0
-      const stop = stops[name]?.checkpoint === checkpoint ? stops[name] : undefined
+      const stop = stands ? stops[name] : undefined
       const error = refusals.get(seat)
+      const checkpoint = seat.claim?.checkpoint ?? 0
       stops[name] = error
-        ? { code: error.code, message: error.message, checkpoint, choices: stop?.choices ?? {} }
+        ? { code: error.code, message: error.message, checkpoint, marker, choices: stop?.choices ?? {} }
         : stop
     }
   })

@@ -1,9 +1,9 @@
+import type { Address } from '../../core/address.ts'
 import { MIB } from '../../core/units.ts'
 import { BATCH } from '../record-batch.ts'
 import type { PartitionBatch, TopicPartition } from '../transport.ts'
 import { batchTooLarge } from '../transport-errors.ts'
 import { partitionKey } from './by-topic.ts'
-import type { Address } from './kafka-options.ts'
 import type { Lane } from './lane.ts'
 import type { Leaders } from './leaders.ts'
 import { type Producer, produceRequest } from './produce-request.ts'
@@ -12,7 +12,7 @@ import { refusalName, throwWorst } from './setback.ts'
 import { SLOW_REQUEST_TIMEOUT_MS } from './timings.ts'
 
 /** One partition's batches that no leader has acknowledged yet, in order. */
-export interface Backlog extends TopicPartition {
+export interface Unsent extends TopicPartition {
   readonly key: string
   readonly batches: Buffer[]
 }
@@ -20,7 +20,7 @@ export interface Backlog extends TopicPartition {
 const REQUEST_BYTES = 8 * MIB
 const SEQUENCE_LIMIT = 2 ** 31
 
-export function toBacklogs(outputs: readonly PartitionBatch[]): Backlog[] {
+export function toUnsent(outputs: readonly PartitionBatch[]): Unsent[] {
   const groups = Map.groupBy(outputs, ({ topic, partition }) => partitionKey(topic, partition))
   return Array.from(groups, ([key, group]) => {
     const [{ topic, partition }] = group
@@ -28,15 +28,15 @@ export function toBacklogs(outputs: readonly PartitionBatch[]): Backlog[] {
   })
 }
 
-/** The backlogs whose first batches make up the next request. */
-function nextRound(backlogs: readonly Backlog[]): Backlog[] {
-  const round: Backlog[] = []
+/** The queues whose first batches make up the next request. */
+function nextRound(queues: readonly Unsent[]): Unsent[] {
+  const round: Unsent[] = []
   let bytes = 0
-  for (const backlog of backlogs) {
+  for (const queue of queues) {
     if (bytes >= REQUEST_BYTES) break
-    if (backlog.batches.length === 0) continue
-    round.push(backlog)
-    bytes += backlog.batches[0].length
+    if (queue.batches.length === 0) continue
+    round.push(queue)
+    bytes += queue.batches[0].length
   }
   return round
 }
@@ -54,15 +54,15 @@ export class BatchSender {
     this.#leaders = leaders
   }
 
-  /** One attempt. It takes each acknowledged batch off its backlog, so the next attempt sends only the rest. */
-  drain(backlogs: readonly Backlog[]): Promise<void> {
-    const waiting = backlogs.filter(({ batches }) => batches.length > 0)
+  /** One attempt. It takes each acknowledged batch off its queue, so the next attempt sends only the rest. */
+  drain(queues: readonly Unsent[]): Promise<void> {
+    const waiting = queues.filter(({ batches }) => batches.length > 0)
     return this.#leaders.each(waiting, async (address, share) => {
       for (let round = nextRound(share); round.length > 0; round = nextRound(share)) await this.#send(address, round)
     })
   }
 
-  async #send(address: Address, round: readonly Backlog[]): Promise<void> {
+  async #send(address: Address, round: readonly Unsent[]): Promise<void> {
     const heads = round.map(({ topic, partition, key, batches }) => ({
       topic,
       partition,

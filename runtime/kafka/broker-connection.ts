@@ -1,6 +1,7 @@
 import { AuthenticationError, Connection, ResponseError, type SASLOptions } from '@platformatic/kafka'
+import { type Address, formatAddress } from '../../core/address.ts'
 import { connectionError, noAnswer, tlsFailed } from './connection-errors.ts'
-import type { Address, KafkaOptions, KafkaSasl } from './kafka-options.ts'
+import type { KafkaOptions, KafkaSasl } from './kafka-options.ts'
 import { Setback } from './setback.ts'
 import { CONNECT_TIMEOUT_MS } from './timings.ts'
 
@@ -16,10 +17,6 @@ export interface Answer<Body> {
 const NEVER_MS = 2 ** 31 - 1
 const KEEP_ALIVE_MS = 30_000
 const TLS_ALERT = Buffer.from([0x15, 0x03])
-
-export function formatAddress({ host, port }: Address): string {
-  return host.includes(':') ? `[${host}]:${port}` : `${host}:${port}`
-}
 
 function saslOptions(sasl: KafkaSasl): SASLOptions {
   // On a timer, the new login could queue behind a JoinGroup that the broker holds, and time out.

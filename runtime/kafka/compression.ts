@@ -38,7 +38,11 @@ export async function compress(batch: Buffer, compression: Compression): Promise
   const chunkSize = records.length + KIB
   const packed = await (compression === 'gzip'
     ? gzipAsync(records, { chunkSize })
-    : zstdAsync(records, { chunkSize, params: { [constants.ZSTD_c_compressionLevel]: 1 } }))
+    : zstdAsync(records, {
+        chunkSize,
+        pledgedSrcSize: records.length,
+        params: { [constants.ZSTD_c_compressionLevel]: 1 },
+      }))
   return packed.length < records.length ? withRecords(batch, packed, CODECS[compression]) : batch
 }
 

@@ -1,7 +1,7 @@
 import { findCoordinatorV4 } from '@platformatic/kafka'
+import type { Address } from '../../core/address.ts'
 import type { Answer, Request } from './broker-connection.ts'
 import type { Cluster } from './cluster.ts'
-import type { Address } from './kafka-options.ts'
 import type { Lane } from './lane.ts'
 import { refusalError } from './setback.ts'
 

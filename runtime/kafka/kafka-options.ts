@@ -1,5 +1,6 @@
 import type { ConnectionOptions } from 'node:tls'
 import { z } from 'zod'
+import { type Address, tlsOption } from '../../core/address.ts'
 
 export type KafkaSasl =
   | {
@@ -21,11 +22,6 @@ export interface KafkaOptions {
   /** `true` checks the brokers' certificates against Node's trusted authorities. */
   readonly tls?: boolean | ConnectionOptions
   readonly sasl?: KafkaSasl
-}
-
-export interface Address {
-  readonly host: string
-  readonly port: number
 }
 
 /** Undefined unless the text is `host:port`, with an IPv6 host in brackets. */
@@ -63,11 +59,6 @@ export const kafkaOptions: z.ZodType<KafkaOptions, KafkaOptions> = z.strictObjec
     .string(CLIENT_ID_RULE)
     .regex(/^[\w.-]{1,200}$/, CLIENT_ID_RULE)
     .optional(),
-  tls: z
-    .custom<boolean | ConnectionOptions>(
-      (tls) => typeof tls === 'boolean' || (typeof tls === 'object' && tls !== null && !Array.isArray(tls)),
-      "must be true, false, or the options of Node's tls.connect",
-    )
-    .optional(),
+  tls: tlsOption.optional(),
   sasl: sasl.optional(),
 })

@@ -7,7 +7,7 @@ import {
 } from '@platformatic/kafka'
 import type { GroupOffset, Membership, PartitionBatch, Publisher } from '../transport.ts'
 import { membershipLost, publisherNotReady } from '../transport-errors.ts'
-import { type Backlog, BatchSender, toBacklogs } from './batch-sender.ts'
+import { BatchSender, toUnsent, type Unsent } from './batch-sender.ts'
 import type { Request } from './broker-connection.ts'
 import { byTopic } from './by-topic.ts'
 import type { Cluster } from './cluster.ts'
@@ -61,10 +61,10 @@ export class KafkaPublisher implements Publisher {
 
   send(batches: readonly PartitionBatch[]): Promise<void> {
     return this.#inEpoch(async (epoch) => {
-      const backlogs = toBacklogs(batches)
-      const fresh = backlogs.filter(({ key }) => !epoch.enlisted.has(key))
+      const queues = toUnsent(batches)
+      const fresh = queues.filter(({ key }) => !epoch.enlisted.has(key))
       if (fresh.length > 0) await this.#retryRefusals(() => this.#enlist(epoch, fresh))
-      await this.#retryRefusals(() => epoch.sender.drain(backlogs))
+      await this.#retryRefusals(() => epoch.sender.drain(queues))
     })
   }
 
@@ -116,11 +116,11 @@ export class KafkaPublisher implements Publisher {
     return body
   }
 
-  async #enlist(epoch: Epoch, backlogs: readonly Backlog[]): Promise<void> {
+  async #enlist(epoch: Epoch, queues: readonly Unsent[]): Promise<void> {
     // The coordinator cannot tell a missing topic from one that it has yet to hear of. This can.
-    await this.#leaders.find(backlogs)
+    await this.#leaders.find(queues)
     const { transactionalId, producerId, producerEpoch } = epoch
-    const topics = byTopic(backlogs, ({ partition }) => partition)
+    const topics = byTopic(queues, ({ partition }) => partition)
     const transaction = { transactionalId, producerId, producerEpoch, verifyOnly: false, topics }
     epoch.open = true
     const { body, refusals } = await this.#coordinator.ask(
@@ -129,7 +129,7 @@ export class KafkaPublisher implements Publisher {
       SLOW_REQUEST_TIMEOUT_MS,
     )
     if (refusals.length === 0) {
-      for (const { key } of backlogs) epoch.enlisted.add(key)
+      for (const { key } of queues) epoch.enlisted.add(key)
       return
     }
     if (refusals.includes('UNKNOWN_TOPIC_OR_PARTITION')) this.#leaders.forget()

@@ -1,9 +1,8 @@
+import { type Address, formatAddress } from '../../core/address.ts'
 import { UnavailableError } from '../../core/errors.ts'
 import type { TopicPartition } from '../transport.ts'
 import { nameOf } from '../transport-errors.ts'
-import { formatAddress } from './broker-connection.ts'
 import type { Cluster, Leader, TopicLayout } from './cluster.ts'
-import type { Address } from './kafka-options.ts'
 import { allEnded, refusalError, Setback } from './setback.ts'
 
 /** Why a partition cannot be found: a refusal, or undefined if it does not exist. */

@@ -1,6 +1,7 @@
 import { deleteRecordsV2, listOffsetsV7, offsetFetchV8 } from '@platformatic/kafka'
+import { UnavailableError } from '../../core/errors.ts'
 import type { GroupOffset, PartitionOffset, TopicPartition } from '../transport.ts'
-import { offsetsUnstable } from '../transport-errors.ts'
+import { nameOf, offsetsUnstable } from '../transport-errors.ts'
 import { byTopic, partitionKey } from './by-topic.ts'
 import type { Cluster } from './cluster.ts'
 import { Coordinator } from './coordinator.ts'
@@ -120,6 +121,11 @@ export class Offsets {
         }
       }),
     )
-    return partitions.map(({ topic, partition }) => found.get(partitionKey(topic, partition)) ?? -1)
+    return partitions.map((target) => {
+      const offset = found.get(partitionKey(target.topic, target.partition))
+      if (offset === undefined)
+        throw new UnavailableError('KAFKA_UNAVAILABLE', `Kafka gave no offset for ${nameOf(target)}.`)
+      return offset
+    })
   }
 }

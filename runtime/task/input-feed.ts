@@ -1,12 +1,16 @@
+import { messageOf, StopError } from '../../core/errors.ts'
 import type { Input } from '../plan.ts'
-import { BATCH, BatchReader, type RawRecord, readInt64 } from '../record-batch.ts'
+import { BATCH, BatchReader, endOffset, type RawRecord, readInt64 } from '../record-batch.ts'
 import type { Feed, Fetched, Transport } from '../transport.ts'
+import { nameOf } from '../transport-errors.ts'
+import type { FetchBudget } from './fetch-budget.ts'
 import type { InputPosition } from './progress.ts'
+
+const CLOSED = new Error('The task has been closed.')
 
 export interface FeedHost {
   readonly transport: Transport
-  /** A feed stops fetching while it holds this much. */
-  feedBytes(): number
+  readonly fetched: FetchBudget
   wake(): void
 }
 
@@ -22,10 +26,15 @@ export class InputFeed implements Feed {
   read = 0
   /** The highest end of the partition that Kafka has reported. */
   end = 0
+  /** Why nothing follows the records that it holds. */
   error: Error | undefined
+  /** All of its task's feeds. */
+  siblings: readonly InputFeed[] = []
   readonly #host: FeedHost
   readonly #batches: Buffer[] = []
+  /** Of the batches that wait, and of the one being read. */
   #bytes = 0
+  #openBytes = 0
   #fetchFrom: number
   #stableOffset = Number.POSITIVE_INFINITY
   #reader: BatchReader | undefined
@@ -40,6 +49,7 @@ export class InputFeed implements Feed {
     this.topicId = topicId
     this.partition = partition
     this.offset = this.#fetchFrom = this.#readFrom = offset
+    host.fetched.count(1)
   }
 
   get buffered(): boolean {
@@ -48,12 +58,12 @@ export class InputFeed implements Feed {
 
   /** Kafka holds records that have not been fetched, or has not yet said. */
   get behind(): boolean {
-    return this.#fetchFrom < this.#stableOffset
+    return this.#fetchFrom < this.#stableOffset || this.error !== undefined
   }
 
   /** All that is left before the fetch position is control batches, aborted records and gaps. */
   get skippable(): boolean {
-    return !this.buffered && this.offset < this.#fetchFrom
+    return !this.buffered && this.offset < this.#fetchFrom && !this.error
   }
 
   /** Of the oldest record that waits, as near as is known without decompressing. */
@@ -64,17 +74,24 @@ export class InputFeed implements Feed {
   }
 
   wanted(): number | undefined {
-    return this.#bytes < this.#host.feedBytes() ? this.#fetchFrom : undefined
+    const { fetched } = this.#host
+    // A task that waits for one input cannot free what it holds of the others.
+    const awaited = fetched.spent && !this.buffered && this.siblings.some(({ buffered }) => buffered)
+    const hasRoom = this.#bytes < fetched.feedBytes && (!fetched.spent || awaited)
+    return hasRoom && !this.error ? this.#fetchFrom : undefined
   }
 
   deliver({ batches, nextOffset, stableOffset }: Fetched): void {
+    if (this.error) return
     for (const batch of batches) {
       this.#batches.push(batch)
       this.#bytes += batch.length
+      this.#host.fetched.add(batch.length)
     }
     this.#fetchFrom = nextOffset
     this.#stableOffset = stableOffset
     this.end = Math.max(this.end, stableOffset)
+    if (this.siblings.length > 1 && this.#host.fetched.spent) this.#host.transport.reader.wake()
     this.#host.wake()
   }
 
@@ -106,14 +123,43 @@ export class InputFeed implements Feed {
     return true
   }
 
+  /** Lets go of all that it holds, and takes no more. */
+  shut(error: Error): void {
+    this.error = error
+    this.#host.fetched.add(-this.#bytes - this.#openBytes)
+    this.#batches.length = this.#bytes = this.#openBytes = 0
+    this.#reader = this.#head = undefined
+  }
+
+  close(): void {
+    this.shut(CLOSED)
+    this.#host.fetched.count(-1)
+    this.#host.transport.reader.remove(this)
+  }
+
   #openBatch(): boolean {
-    const { transport } = this.#host
-    const batch = this.#batches.shift()
-    this.#reader = batch && new BatchReader(transport.decompress(batch))
-    if (!batch) return false
+    const { transport, fetched } = this.#host
     const wasFull = this.wanted() === undefined
-    this.#bytes -= batch.length
+    const batch = this.#batches.shift()
+    const plain = batch && this.#decompress(batch)
+    if (batch && !plain) return false
+    fetched.add((plain?.length ?? 0) - (batch?.length ?? 0) - this.#openBytes)
+    this.#bytes -= batch?.length ?? 0
+    this.#openBytes = plain?.length ?? 0
+    this.#reader = plain && new BatchReader(plain)
     if (wasFull && this.wanted() !== undefined) transport.reader.wake()
-    return true
+    return plain !== undefined
+  }
+
+  #decompress(batch: Buffer): Buffer | undefined {
+    try {
+      return this.#host.transport.decompress(batch)
+    } catch (error) {
+      const wayOut =
+        `It is in ${nameOf(this)}. To go on without it, delete the records before offset ${endOffset(batch)} ` +
+        '(kafka-delete-records.sh), then run "millrace resolve skip".'
+      this.shut(new StopError('UNREADABLE_BATCH', `${messageOf(error)} ${wayOut}`))
+      return undefined
+    }
   }
 }

@@ -15,13 +15,12 @@ function isAwaited(feed: InputFeed): boolean {
 }
 
 export function canRead(feeds: readonly InputFeed[]): boolean {
-  if (feeds.some((feed) => feed.error || feed.skippable)) return true
+  if (feeds.some((feed) => feed.skippable)) return true
   return feeds.some((feed) => feed.buffered) && !feeds.some(isAwaited)
 }
 
 /** Takes records in order of timestamp, and stops short when the next one might be in a feed that is behind. */
 export function readSlice(feeds: readonly InputFeed[], limit: number): Arrival[] {
-  for (const { error } of feeds) if (error) throw error
   const slice: Arrival[] = []
   for (let bytes = 0; slice.length < limit && bytes < SLICE_BYTES; ) {
     let next: Arrival | undefined

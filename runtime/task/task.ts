@@ -77,7 +77,10 @@ export class Task {
     this.feeds = inputsOf(stagePlan, partition).map(
       (input) => new InputFeed(host, input, partition, progress.inputs[input.topic.name]),
     )
-    for (const feed of this.feeds) host.transport.reader.add(feed)
+    for (const feed of this.feeds) {
+      feed.siblings = this.feeds
+      host.transport.reader.add(feed)
+    }
   }
 
   /** `progress` must have a position for every input. */
@@ -122,6 +125,7 @@ export class Task {
     return (
       this.#unread.length + this.#commands.length > 0 ||
       this.crowded ||
+      this.#inputError !== undefined ||
       canRead(this.feeds) ||
       this.schedule.dueAt <= now
     )
@@ -139,12 +143,14 @@ export class Task {
   /** Fires what is due, then processes a slice of the input. */
   async step(cacheBytes: number): Promise<void> {
     const { clock } = this.#host
+    if (this.#inputError) throw this.#inputError
     if (this.#commands.length > 0) await this.#obey(this.#begin(clock.now()))
     if (this.schedule.dueAt <= clock.now()) await this.#paced(this.#deadlinePace, () => this.#fire(clock.now()))
     if (this.#unread.length === 0) this.#unread = readSlice(this.feeds, this.#recordPace.limit)
     // The clock is read after the records, so that none is given a time from before it arrived.
     if (this.#unread.length > 0) await this.#paced(this.#recordPace, () => this.#process(this.#begin(clock.now())))
     if (this.#unread.length === 0 && !this.paused) for (const feed of this.feeds) this.dirty = feed.skip() || this.dirty
+    if (this.paused) for (const feed of this.feeds) feed.shut(this.paused)
     this.#checkBarrier()
     this.crowded = false
     await this.state.tidy(cacheBytes)
@@ -172,8 +178,14 @@ export class Task {
   }
 
   close(): void {
+    if (!this.closed) for (const feed of this.feeds) feed.close()
     this.closed = true
-    for (const feed of this.feeds) this.#host.transport.reader.remove(feed)
+  }
+
+  /** A feed's failure stops the task only once the good records before it are in a checkpoint. */
+  get #inputError(): Error | undefined {
+    if (this.dirty || this.#unread.length > 0) return undefined
+    return this.feeds.find(({ error, buffered }) => error && !buffered)?.error
   }
 
   /** Returns the time that the next units will see. */

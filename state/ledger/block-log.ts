@@ -14,6 +14,8 @@ interface Visit {
 
 /** A ledger's blocks: appends new ones, and reads old ones for whoever asked. */
 export class BlockLog {
+  /** The lowest id that `findFirst` found or `append` gave. No pending entry is in an earlier block. */
+  firstId = Number.POSITIVE_INFINITY
   /** The highest id used so far. */
   lastId = 0
   /** The highest id that the backend is known to hold. */
@@ -24,6 +26,11 @@ export class BlockLog {
 
   constructor(host: CacheHost) {
     this.#host = host
+  }
+
+  async findFirst(): Promise<void> {
+    const [first] = await this.#host.reader.readBlocksAfter(this.#host.shard, 0, 1)
+    if (first) this.firstId = first.id
   }
 
   /** Visits every stored block after `after`, in order. */
@@ -67,6 +74,7 @@ export class BlockLog {
         if (!writer || writer.full) {
           writer = new BlockWriter()
           this.lastId = Math.max(this.lastId + 1, Math.floor(now) * BLOCK_IDS_PER_MS)
+          this.firstId = Math.min(this.firstId, this.lastId)
           writers.set(this.lastId, writer)
         }
         writer.add(key, entry, flags)

@@ -86,6 +86,7 @@ export class LedgerCache implements Cache {
     const [runs, marks] = await Promise.all([reader.readRuns(shard), reader.readPages(shard, [USES_PENDING])])
     const ledger = new LedgerCache(host, retentionMs, hasher, limits, runs)
     ledger.#usesPending = marks.length > 0
+    if (ledger.#usesPending) await ledger.#blocks.findFirst()
     const after = Math.max(runs.at(-1)?.newest ?? 0, ledger.#expiredBefore(now) - 1)
     await ledger.#blocks.replay(after, (blockId, block) => {
       ledger.#tailBlocks.push(blockId)
@@ -141,7 +142,9 @@ export class LedgerCache implements Cache {
     probe.askedAt ??= now
     const expiredBefore = this.#expiredBefore(probe.askedAt)
     if (found === UNKNOWN || (found && (found.block < 0 || found.block >= expiredBefore))) return found
-    return this.#usesPending && expiredBefore > 0 ? this.#locateOverdue(probe, expiredBefore) : undefined
+    return this.#usesPending && this.#blocks.firstId < expiredBefore
+      ? this.#locateOverdue(probe, expiredBefore)
+      : undefined
   }
 
   textOf(probe: Probe, { block }: Location): string | undefined {

@@ -1,10 +1,11 @@
+import { formatAddress } from '../../core/address.ts'
 import { ConfigError, MillraceError, UnavailableError } from '../../core/errors.ts'
 import type { MysqlAddress } from './mysql-url.ts'
 
 const GRANTS = 'SELECT, INSERT, UPDATE, DELETE, CREATE, ALTER, DROP, LOCK TABLES'
 
-export function serverName({ host, port }: MysqlAddress): string {
-  return `MySQL at ${host.includes(':') ? `[${host}]` : host}:${port}`
+export function serverName(address: MysqlAddress): string {
+  return `MySQL at ${formatAddress(address)}`
 }
 
 export function isBusy(error: unknown): boolean {

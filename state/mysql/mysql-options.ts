@@ -1,5 +1,6 @@
 import type { ConnectionOptions } from 'node:tls'
 import { z } from 'zod'
+import { tlsOption } from '../../core/address.ts'
 import { parseMysqlUrl, URL_RULE } from './mysql-url.ts'
 
 export interface MysqlOptions {
@@ -17,16 +18,14 @@ const TLS_OPTIONS = [
   ...['minVersion', 'maxVersion', 'ciphers', 'ecdhCurve', 'sigalgs', 'secureOptions'],
 ]
 
+export const urlOption = z.string(URL_RULE).superRefine((url, context) => {
+  const parsed = parseMysqlUrl(url)
+  if (typeof parsed === 'string') context.addIssue(parsed)
+})
+
 export const mysqlOptions: z.ZodType<MysqlOptions, MysqlOptions> = z.strictObject({
-  url: z.string(URL_RULE).superRefine((url, context) => {
-    const parsed = parseMysqlUrl(url)
-    if (typeof parsed === 'string') context.addIssue(parsed)
-  }),
-  tls: z
-    .custom<boolean | ConnectionOptions>(
-      (tls) => typeof tls === 'boolean' || (typeof tls === 'object' && tls !== null && !Array.isArray(tls)),
-      "must be true, false, or the options of Node's tls.connect",
-    )
+  url: urlOption,
+  tls: tlsOption
     .superRefine((tls, context) => {
       const unknown = Object.keys(tls).filter((name) => !TLS_OPTIONS.includes(name))
       if (unknown.length > 0) context.addIssue(`cannot have ${unknown.join(', ')}; it takes ${TLS_OPTIONS.join(', ')}`)

@@ -1,16 +1,12 @@
 import { randomInt } from 'node:crypto'
 import { InvalidArgumentError, program } from 'commander'
+import { positive } from '../support/positive.ts'
 import type { Violation } from './checker/evidence.ts'
 import { FAULTS } from './faults.ts'
 import { runChaos } from './run-chaos.ts'
 
 const NAMES = Object.keys(FAULTS)
 const SHOWN_PER_KIND = 10
-
-function positive(text: string): number {
-  if (Number(text) > 0 && Number.isFinite(Number(text))) return Number(text)
-  throw new InvalidArgumentError('It must be a number above 0.')
-}
 
 function faultNames(text: string): string[] {
   const names = text.split(',')
@@ -56,4 +52,7 @@ console.log(
   `${faults} faults, ${lost} lost, ${repeated} repeated, ${restarts} restarts needed, ` +
     `${violations.length - lost - repeated - restarts} other violations`,
 )
-process.exitCode = violations.length > 0 || faults === 0 ? 1 : 0
+// A fault that never strikes in a long run is a fault in the harness.
+const missed = options.minutes < 10 ? [] : options.faults.filter((name) => !struck[name])
+if (missed.length > 0) console.error(`These faults never struck: ${missed.join(', ')}`)
+process.exitCode = violations.length > 0 || faults === 0 || missed.length > 0 ? 1 : 0

@@ -1,7 +1,9 @@
 // Measures takeover time and resident memory on real servers, and fails if one is over its limit. It needs Linux.
-import { Argument, Command, InvalidArgumentError } from 'commander'
+
+import { Argument, Command } from 'commander'
 import { startServers } from '../../bench/servers.ts'
 import { messageOf } from '../../core/errors.ts'
+import { positive } from '../support/positive.ts'
 import { describeFigure, type Figure, passes } from './figure.ts'
 import { backlog, openBatches, outage, type Profile } from './memory.ts'
 import { loadOrders, type OrderTopic } from './orders.ts'
@@ -10,11 +12,6 @@ import { takeover } from './takeover.ts'
 /** In the order in which they run. The outage is last, since it breaks this script's own connections too. */
 const NAMES = ['takeover-small', 'takeover-large', 'open-batches', 'backlog', 'outage'] as const
 const BACKLOG_WAREHOUSES = 2000
-
-function positive(text: string): number {
-  if (!(Number(text) > 0 && Number.isFinite(Number(text)))) throw new InvalidArgumentError('It must be above 0.')
-  return Number(text)
-}
 
 const program = new Command('limits')
   .addArgument(new Argument('[scenarios...]', 'all by default').choices(NAMES))

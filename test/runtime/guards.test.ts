@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest'
 import { silentLogger } from '../../core/logger.ts'
 import { DAY_MS } from '../../core/units.ts'
-import { json, store, topic, topology, UnavailableError } from '../../index.ts'
+import { json, store, topic, topology } from '../../index.ts'
 import { pollKafka } from '../../runtime/instance/chores.ts'
 import { choose, stoppedTasks } from '../../runtime/instance/stops.ts'
 import { makePlan } from '../../runtime/setup/make-plan.ts'
@@ -211,12 +211,13 @@ test('an owner that froze before publishing, and was never fenced, publishes not
   zombie.onCall = (name) => name === 'publisher.send' && zombie.freeze(40_000)
   await stage.send(1)
   zombie.onCall = undefined
+  // The first heir's claim replaces the zombie's id, and it dies before it can fence that id.
   const heir = stage.world.launch(sums)
   let inits = 0
-  heir.onCall = (name) => {
-    if (name === 'publisher.init' && ++inits === 2) throw new UnavailableError('INJECTED', 'The fence is lost.')
-  }
-  await stage.world.advance(10_000)
+  heir.onCall = (name) => name === 'publisher.init' && ++inits === 2 && heir.crash()
+  await stage.world.advance(1000)
+  stage.world.launch(sums)
+  await stage.world.advance(12_000)
   expect([inits, stage.outputs()]).toEqual([2, [1]])
   await stage.settle()
   expect(stage.outputs()).toEqual([1])
@@ -276,12 +277,11 @@ test('state that stays missing stops the task, and shows', async () => {
   stage.world.backend.readBlocks = async () => []
   await stage.stop()
   await stage.start()
-  const seen = new Set()
-  for (let second = 0; second < 10; second++) {
-    await stage.world.advance(1000)
-    seen.add(stage.problems().includes('gone from MySQL'))
+  await stage.settle()
+  for (let sample = 0; sample < 100; sample++) {
+    await stage.world.advance(250)
+    expect(stage.problems()).toContain('gone from MySQL')
   }
-  expect(seen).toContain(true)
 })
 
 test('a stop says whether its last checkpoint was made', async () => {
@@ -341,4 +341,95 @@ test('a start that fails does not fix where the app begins', async () => {
   )
   const plan = await makePlan({ ...host, start: 'latest' }, regrouped, 'app')
   expect(plan.stages.get('input').inputs[0].start.offsets).toEqual([1])
+})
+
+test('a choice that comes back with a dump does not settle the stop that the restore causes', async () => {
+  const stage = await restored()
+  await stage.stop()
+  await stage.resolve('resend')
+  const dump = stage.world.backend.clone()
+  await stage.start()
+  await stage.send(1000)
+  await stage.send(1000)
+  const sent = stage.outputs()
+  await stage.stop()
+  stage.world.backend.restore(dump)
+  await stage.start()
+  expect([await stage.stops(), stage.outputs()]).toEqual([['MYSQL_BEHIND'], sent])
+})
+
+test('the records before an unreadable batch are processed, and its way out loses that batch alone', async () => {
+  const stage = await scene(copies)
+  await stage.stop()
+  for (const value of ['1', '2', '666', '4']) stage.world.send('input', 0, value)
+  stage.machine = stage.world.launch(copies)
+  stage.machine.transport.decompress = (batch) => {
+    if (batch.includes('666')) throw new Error('It is damaged.')
+    return batch
+  }
+  await stage.settle()
+  expect(stage.problems()).toContain('"input" partition 0. To go on without it, delete the records before offset 3')
+  stage.world.cluster.purge('input', 0, 3)
+  await stage.settle()
+  await stage.resolve('skip')
+  expect(stage.outputs()).toEqual([1, 2, 4])
+})
+
+test('idle deadlines are not held for records of a topic that has since been recreated', async () => {
+  const stage = await scene(
+    topology('batching', (builder) =>
+      builder
+        .stream(input)
+        .mapValues((value) => (value < 0 ? Promise.resolve() : value))
+        .groupBy('all', () => 'all')
+        .batch('b', { idle: '40s', maxWait: '1d' })
+        .mapValues(({ items }) => items.length)
+        .to(output),
+    ),
+  )
+  for (const value of [1, -1, -1]) await stage.send(value)
+  expect(stage.outputs()).toEqual([])
+  stage.world.cluster.deleteTopic('input')
+  stage.world.createTopic('input', 1)
+  await stage.poll()
+  await stage.resolve('skip')
+  expect(stage.outputs()).toEqual([1])
+})
+
+test('however many partitions have a backlog, what is fetched stays within the budget', async () => {
+  const world = new World(1)
+  world.tuning = { ...world.tuning, memoryBytes: 400_000 }
+  for (const name of ['input', 'extra', 'output']) world.createTopic(name, 50)
+  for (const name of ['input', 'extra']) for (let at = 0; at < 50; at++) world.send(name, at, `"${'x'.repeat(20_000)}"`)
+  const machine = world.launch(
+    topology('wide', (builder) =>
+      builder
+        .stream(input)
+        .merge(builder.stream(topic('extra', { value: json() })))
+        .to(output),
+    ),
+  )
+  let most = 0
+  machine.onCall = () => {
+    const feeds = machine.instance?.seats.all.flatMap(({ task }) => task?.feeds ?? []) ?? []
+    most = Math.max(most, feeds.filter(({ buffered }) => buffered).length)
+  }
+  await world.advance(60_000)
+  expect(world.read('output')).toHaveLength(100)
+  expect(most).toBeGreaterThan(0)
+  expect(most).toBeLessThanOrEqual(12)
+})
+
+test('an instance that cannot get back into the group is no longer joined', async () => {
+  const stage = await scene()
+  const { instance, transport } = stage.machine
+  expect(instance.joined).toBe(true)
+  stage.machine.onCall = (name) => name === 'release' && transport.silence()
+  stage.world.launch(sums)
+  await stage.settle()
+  expect(instance.joined).toBe(false)
+  transport.resume()
+  stage.machine.onCall = undefined
+  await stage.settle()
+  expect(instance.joined).toBe(true)
 })

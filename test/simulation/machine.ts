@@ -1,5 +1,6 @@
 import { sleep } from '../../core/clock.ts'
 import { UnavailableError } from '../../core/errors.ts'
+import { pollKafka, purger } from '../../runtime/instance/chores.ts'
 import { DEFAULT_TUNING } from '../../runtime/instance/host.ts'
 import { Instance } from '../../runtime/instance/instance.ts'
 import { makePlan } from '../../runtime/setup/make-plan.ts'
@@ -17,13 +18,13 @@ export class Machine {
   onCall: ((name: string) => void) | undefined
   readonly name: string
   readonly #world
-  readonly #transport
+  readonly transport
   #thawed: Promise<void> | undefined
 
   constructor(world, name: string) {
     this.#world = world
     this.name = name
-    this.#transport = world.cluster.connect()
+    this.transport = world.cluster.connect()
   }
 
   async start(topology) {
@@ -60,6 +61,21 @@ export class Machine {
       newId: world.newId,
     })
     this.instance.running.catch((error) => world.defects.push(error))
+    if (world.choresEveryMs) void this.#doChores(this.instance)
+  }
+
+  async #doChores(instance: Instance) {
+    const { clock, choresEveryMs } = this.#world
+    const chores = [
+      purger(instance),
+      () => pollKafka(instance),
+      () => instance.host.backend.prune(Math.floor(clock.now())),
+    ]
+    while (!this.dead) {
+      await sleep(clock, choresEveryMs)
+      for (const chore of chores)
+        await chore().catch((error) => error.code === 'INJECTED' || this.dead || this.#world.defects.push(error))
+    }
   }
 
   async stop() {
@@ -81,18 +97,18 @@ export class Machine {
     if (this.#thawed || this.dead) return
     const ms = forMs ?? (dice.chance(0.7) ? PAST_SESSION_MS + dice.below(3000) : dice.below(PAST_SESSION_MS))
     this.#world.note('freeze', `${this.name} for ${ms}`)
-    this.#transport.silence()
+    this.transport.silence()
     this.#thawed = sleep(clock, ms).then(() => {
       this.#thawed = undefined
       // A process that wakes may get some way before its next heartbeat tells it that it is out.
-      clock.at(clock.now() + dice.pick([0, 0, 300]), () => this.#thawed || this.#transport.resume())
+      clock.at(clock.now() + dice.pick([0, 0, 300]), () => this.#thawed || this.transport.resume())
     })
   }
 
   #end() {
     this.dead = true
     this.instance?.kill()
-    void this.#transport.close()
+    void this.transport.close()
   }
 
   async #awaitPoint() {
@@ -125,6 +141,7 @@ export class Machine {
     const world = this.#world
     const { dice, clock, rates } = world
     this.onCall?.(name)
+    if (name === rates.crashesAt && dice.chance(0.1)) this.crash()
     if (name === rates.freezesAt && dice.chance(0.05)) this.freeze()
     await this.#awaitPoint()
     const down = world.downUntil[server] > clock.now()
@@ -153,7 +170,7 @@ export class Machine {
   }
 
   #unreliableTransport() {
-    const transport = this.#transport
+    const transport = this.transport
     return this.#unreliable('kafka', transport, {
       join: (options) => {
         const member = transport.join(options)

@@ -52,6 +52,7 @@ export async function simulate(seed: number) {
   for (const topic of ['orders', 'batches', 'running', 'dead']) world.createTopic(topic, partitions)
   world.createTopic('copies', 1)
   world.tuning = { ...world.tuning, memoryBytes: dice.pick([4096, 32_768, 2 ** 28]), probeMs: 100 }
+  world.choresEveryMs = dice.pick([2500, 10_000])
   // Each run leans on other faults, which finds more than an even mix.
   world.rates = {
     delay: dice.pick([0.02, 0.2, 0.5]),
@@ -60,6 +61,7 @@ export async function simulate(seed: number) {
     crash: dice.pick([0, 0.0005, 0.002]),
     freezesAt: dice.pick(WEAK_SPOTS),
     failsAt: dice.pick(WEAK_SPOTS),
+    crashesAt: dice.chance(0.3) ? dice.pick(WEAK_SPOTS) : '',
   }
 
   const sent = []

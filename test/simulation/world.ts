@@ -7,7 +7,7 @@ import { MemoryBackend } from '../../state/memory/memory-backend.ts'
 import { Dice } from './dice.ts'
 import { Machine } from './machine.ts'
 
-export const CALM = { delay: 0, failure: 0, freeze: 0, crash: 0, freezesAt: '', failsAt: '' }
+export const CALM = { delay: 0, failure: 0, freeze: 0, crash: 0, freezesAt: '', failsAt: '', crashesAt: '' }
 
 /** Kafka, MySQL and some machines, on one virtual clock. It starts without faults. */
 export class World {
@@ -18,6 +18,7 @@ export class World {
   readonly newId: () => string
   machines: Machine[] = []
   tuning = DEFAULT_TUNING
+  choresEveryMs = 0
   /** The chance of each fault at each await point, and the calls at which it is far higher. */
   rates = CALM
   readonly downUntil = { mysql: 0, kafka: 0 }

@@ -10,25 +10,30 @@ import { type TakeoverParts, takeOver } from './takeover.ts'
 
 const FIRST_BACKOFF_MS = 25
 const LONGEST_BACKOFF_MS = 1000
+/** Under backlog, a checkpoint waits this many times as long as the last one took, and at least this share of the limit. */
+const DELAY_PER_COST = 6
+const LEAST_DELAY = 1 / 6
 
-export interface CoordinatorParts extends TakeoverParts {
+export interface CheckpointerParts extends TakeoverParts {
   readonly seats: Seats
   readonly budget: Budget
 }
 
 /** Decides when to take over, checkpoint, clear outboxes and release. One of these is in flight at a time. */
-export class Coordinator {
+export class Checkpointer {
   busy = false
-  readonly #parts: CoordinatorParts
+  readonly #parts: CheckpointerParts
   /** Stages whose offsets a later stage may be waiting for. */
   readonly #upstream: ReadonlySet<StagePlan>
   #notBefore = 0
   #backoffMs = 0
   #lastCutAt = 0
+  #delayMs: number
 
-  constructor(parts: CoordinatorParts) {
+  constructor(parts: CheckpointerParts) {
     const { plan } = parts.host
     this.#parts = parts
+    this.#delayMs = this.#delayAfter(0)
     this.#upstream = new Set([...plan.stages.values()].flatMap((stagePlan) => upstreamOf(plan, stagePlan)))
   }
 
@@ -53,7 +58,7 @@ export class Coordinator {
     for (const seat of working) {
       const { task } = seat
       if (task.dirty) {
-        checkpointAt = this.#lastCutAt + host.tuning.checkpointMs
+        checkpointAt = this.#lastCutAt + this.#delayMs
         awaited ||= host.tuning.eager || task.results.bytes > 0 || this.#upstream.has(seat.stagePlan)
       } else publishedAt = Math.min(publishedAt, seat.publishedAt ?? Infinity)
       caughtUp &&= task.paused !== undefined || !(task.lagging || task.schedule.dueAt <= now)
@@ -86,9 +91,17 @@ export class Coordinator {
     const { host, publishing } = this.#parts
     this.#lastCutAt = host.clock.now()
     const dirty = working.filter(({ task }) => task.dirty)
-    const stored = checkpoint(host, publishing, dirty, membership)
+    const stored = checkpoint(host, publishing, dirty, membership).then(() => {
+      this.#delayMs = this.#delayAfter(host.clock.now() - this.#lastCutAt)
+    })
     // The takeover that follows finds which task's output is at fault.
     return this.#start(stored.catch((error) => (error instanceof StopError ? undefined : Promise.reject(error))))
+  }
+
+  /** A costly checkpoint writes many rows, and waiting longer folds more updates into each. */
+  #delayAfter(tookMs: number): number {
+    const { checkpointMs } = this.#parts.host.tuning
+    return Math.min(Math.max(DELAY_PER_COST * tookMs, LEAST_DELAY * checkpointMs), checkpointMs)
   }
 
   async #clear(working: readonly WorkingSeat[]): Promise<void> {
