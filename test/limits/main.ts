@@ -27,7 +27,7 @@ const scaled = (count: number): number => Math.ceil(count * scale)
 
 const small = {
   MILLRACE_MEMORY: process.env.MILLRACE_MEMORY || '96MiB',
-  NODE_OPTIONS: process.env.NODE_OPTIONS || '--max-old-space-size=256',
+  NODE_OPTIONS: process.env.NODE_OPTIONS || '--max-old-space-size=256 --max-semi-space-size=16',
 }
 const profiles: Profile[] = [
   { name: 'default', env: {}, limitMib: 768 },
