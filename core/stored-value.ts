@@ -24,6 +24,8 @@ const revivers = {
 
 /** The nodes and characters that the walk in progress has met. A shared subtree counts each time, as in JSON. */
 let weight = 0
+/** The depth of the deepest object that the walk has met. */
+let deepest = 0
 
 function tooLarge(): RecordError {
   return new RecordError('VALUE_TOO_LARGE', `A stored or repartitioned value is limited to ${MAX_VALUE_BYTES} bytes.`)
@@ -55,6 +57,7 @@ function walk(value: unknown, copy: boolean, depth: number): unknown {
   if (typeof value === 'boolean' || value === null) return value
   if (typeof value !== 'object') return NOT_PLAIN
   checkLimits(depth)
+  if (depth > deepest) deepest = depth
 
   const prototype = Object.getPrototypeOf(value)
   if (prototype === Array.prototype) {
@@ -78,7 +81,7 @@ function walk(value: unknown, copy: boolean, depth: number): unknown {
 }
 
 function plain(value: unknown, copy: boolean): unknown {
-  weight = 0
+  weight = deepest = 0
   return walk(value, copy, 0)
 }
 
@@ -150,11 +153,13 @@ export const storedValueSerde: Serde<unknown> = {
 export class Snapshot {
   readonly #copy: unknown
   readonly #text: string | undefined
+  readonly #flat: boolean
   /** An estimate of the memory held. */
   readonly bytes: number
 
-  private constructor(copy: unknown, text: string | undefined, bytes: number) {
+  private constructor(copy: unknown, text: string | undefined, bytes: number, flat = false) {
     this.#copy = copy
+    this.#flat = flat
     this.#text = text
     this.bytes = bytes
   }
@@ -162,7 +167,7 @@ export class Snapshot {
   static of(value: unknown): Snapshot {
     const copy = plain(value, true)
     if (copy === NOT_PLAIN || weight > SURELY_FITS) return Snapshot.ofText(encodeValue(value))
-    return new Snapshot(copy, undefined, weight)
+    return new Snapshot(copy, undefined, weight, deepest === 0)
   }
 
   static ofText(text: string): Snapshot {
@@ -170,7 +175,10 @@ export class Snapshot {
   }
 
   read(): unknown {
-    return this.#text === undefined ? plain(this.#copy, true) : decodeValue(this.#text)
+    const copy = this.#copy
+    if (this.#text !== undefined) return decodeValue(this.#text)
+    if (!this.#flat) return plain(copy, true)
+    return typeof copy !== 'object' || copy === null ? copy : Array.isArray(copy) ? copy.slice() : { ...copy }
   }
 
   text(): string {

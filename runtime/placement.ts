@@ -1,4 +1,4 @@
-import { toBuffer } from '../core/bytes.ts'
+import type { Bytes } from '../core/bytes.ts'
 import { type Partitioner, partitionOf } from '../core/partitioner.ts'
 import type { Serde } from '../core/serde.ts'
 
@@ -10,12 +10,12 @@ export interface Placement {
   partitioner: Partitioner | undefined
 }
 
-export function keyBytes({ serde }: Placement, key: string): Buffer {
+export function keyBytes({ serde }: Placement, key: string): Bytes {
   const bytes = serde.encode(key)
   // Copied, because a serde may reuse its buffer.
-  return typeof bytes === 'string' ? toBuffer(bytes) : Buffer.from(bytes)
+  return typeof bytes === 'string' ? bytes : Buffer.from(bytes)
 }
 
-export function place({ partitioner = 'java', partitions }: Placement, key: Uint8Array): number {
+export function place({ partitioner = 'java', partitions }: Placement, key: Bytes): number {
   return partitionOf(partitioner, key, partitions)
 }

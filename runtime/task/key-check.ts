@@ -1,3 +1,4 @@
+import type { Bytes } from '../../core/bytes.ts'
 import { RecordError } from '../../core/errors.ts'
 import { toId, toKey } from '../../core/key.ts'
 import { PARTITIONERS, type Partitioner, partitionOf } from '../../core/partitioner.ts'
@@ -19,7 +20,7 @@ export interface KeyCheckScope extends Scope {
 export function keyCheck({ name, keyOf }: KeyCheckStep, placement: Placement, scope: KeyCheckScope): Operator {
   const { partition, votes } = scope
 
-  function checkPlace(key: Buffer): void {
+  function checkPlace(key: Bytes): void {
     const home = place(placement, key)
     if (home === partition) return
     scope.unit.step = name
@@ -31,7 +32,7 @@ export function keyCheck({ name, keyOf }: KeyCheckStep, placement: Placement, sc
   }
 
   /** Only records that are otherwise good get a vote, and each is judged once the slice has been counted. */
-  function checkOrVote(key: Buffer): void {
+  function checkOrVote(key: Bytes): void {
     const fitting = PARTITIONERS.filter((each) => partitionOf(each, key, placement.partitions) === partition)
     if (fitting.length !== 1) checkPlace(key)
     else {

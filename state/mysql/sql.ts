@@ -4,14 +4,17 @@ import { KIB } from '../../core/units.ts'
 const STATEMENT_ITEMS = 1000
 const STATEMENT_BYTES = 256 * KIB
 
+/** Printable ASCII with no quote or backslash, which means the same in every SQL mode, and no parameter mark. */
+const INERT = /^[ -&(->@-[\]-~]*$/
+
 export type Value = string | number | Buffer | null | undefined
 
 /**
- * Text and bytes travel as hex, so nothing in them can be read as SQL. Unlike bound parameters, that lets many
+ * Text that is not `INERT`, and bytes, travel as hex, so nothing in them can be read as SQL. Unlike bound parameters, that lets many
  * statements share a round trip. An infinity becomes the nearest finite number.
  */
 export function literal(value: Value): string {
-  if (typeof value === 'string') return `x'${Buffer.from(value).toString('hex')}'`
+  if (typeof value === 'string') return INERT.test(value) ? `'${value}'` : `x'${Buffer.from(value).toString('hex')}'`
   if (value === null || value === undefined) return 'NULL'
   if (typeof value !== 'number') return `x'${value.toString('hex')}'`
   if (Number.isSafeInteger(value)) return String(value)
