@@ -102,7 +102,7 @@ describe.skipIf(!mysqlUrl || process.env.MILLRACE_TEST_MYSQL_URL)('on a MySQL 8.
     await task.commit({ rows: { put: rows }, blocks })
     expect(await backend.readRows(COUNTS, rows)).toHaveLength(40)
     expect(await backend.readBlocksAfter(ORDERS, 0, 99)).toHaveLength(40)
-    const tooLarge = task.commit({ rows: { put: [row('a', 'v'.repeat(MIB))] } })
+    const tooLarge = task.commit({ rows: { put: [row('a', 'v'.repeat(2 * MIB))] } })
     await expect(tooLarge).rejects.toThrow('max_allowed_packet to at least 3M')
   })
 
