@@ -1,14 +1,18 @@
 import type { LedgerWrites, PendingRow } from '../backend.ts'
 import { type CacheHost, type Evictable, WriteSet } from '../cache.ts'
-import { JOINS_PENDING, LEAVES_PENDING, RESTARTS_PENDING } from './block.ts'
+import { JOINS_PENDING, RESTARTS_PENDING } from './block.ts'
 import type { BlockLog } from './block-log.ts'
 import { Entry } from './entry.ts'
+import { logIn, pack, unpack } from './packed-log.ts'
 
 const LIST_BYTES = 400
 const BLOCK_ID_BYTES = 16
 /** A shorter log is left alone, so that a batch of ordinary size is written once. */
 export const COMPACT_AT = 1024
 const COMPACTED_AT_ONCE = 64
+/** Fewer entries are not worth packing. */
+const PACK_AT = 16
+const PACKED_BYTES = 200
 
 /** A key's pending entries since it last settled, as a log of joins and leaves. */
 interface List {
@@ -16,7 +20,10 @@ interface List {
   readonly blocks: number[]
   /** How many of the first blocks hold entries that are not in `log`. */
   unread: number
+  /** Stored entries that come before `log`. There are none while any block is unread. */
+  packed: Buffer[]
   log: Entry[]
+  /** Of `packed` and `log`. */
   logBytes: number
   /** How many more entries the log takes before it is looked at for compaction. */
   room: number
@@ -37,6 +44,7 @@ function newList(blocks: readonly number[] = []): List {
   return {
     blocks: [...blocks],
     unread: blocks.length,
+    packed: [],
     log: [],
     logBytes: 0,
     room,
@@ -79,6 +87,10 @@ export class PendingLists {
   wantEntries(key: string): boolean {
     if (!this.want(key)) return false
     const { list } = this.#holder(key)
+    if (list.packed.length > 0) {
+      const unpacked = list.packed.splice(0).flatMap((packed) => unpack(key, packed, list.blocks[0]))
+      this.#setLog(list, unpacked.concat(list.log))
+    }
     if (list.unread > 0 && !this.#reading.has(list)) this.#read(key, list)
     return list.unread === 0
   }
@@ -180,6 +192,10 @@ export class PendingLists {
 
   shrink(bytes: number, hard: boolean): void {
     const target = this.bytes - bytes
+    for (const { key, list } of this.#holders.values()) {
+      if (this.bytes <= target) return
+      if (list.unread === 0 && list.log.length >= PACK_AT) this.#pack(key, list)
+    }
     for (const [key, holder] of this.#holders) {
       if (this.bytes <= target) return
       if (this.#reading.has(holder.list)) continue
@@ -217,7 +233,8 @@ export class PendingLists {
 
   #setLog(list: List, log: Entry[]): void {
     list.log = log
-    this.#account(list, log.reduce((sum, entry) => sum + entry.bytes, 0) - list.logBytes)
+    const packedBytes = list.packed.reduce((sum, { length }) => sum + PACKED_BYTES + length, 0)
+    this.#account(list, log.reduce((sum, entry) => sum + entry.bytes, packedBytes) - list.logBytes)
   }
 
   #account(list: List, bytes: number): void {
@@ -247,11 +264,7 @@ export class PendingLists {
     this.#reading.add(list)
     list.blocks.slice(0, list.unread).forEach((blockId, at) => {
       this.#blocks.want(blockId, (block) => {
-        for (const { id, version, flags, text } of block.entries(key, JOINS_PENDING | LEAVES_PENDING)) {
-          const entry = new Entry(key, id, version, flags, text)
-          entry.block = blockId
-          earlier.push(entry)
-        }
+        for (const entry of logIn(block, key, blockId)) earlier.push(entry)
         if (at < list.unread - 1) return
         const log = earlier.concat(list.log)
         const restart = log.findLastIndex(({ flags }) => flags & RESTARTS_PENDING)
@@ -262,10 +275,19 @@ export class PendingLists {
     })
   }
 
+  #pack(key: string, list: List): void {
+    const { durableId } = this.#blocks
+    const count = list.log.findLastIndex(({ block }) => block > 0 && block <= durableId) + 1
+    if (count < PACK_AT) return
+    list.packed.push(pack(key, list.log.slice(0, count)))
+    this.#setLog(list, list.log.slice(count))
+  }
+
   /** A key that changes in every checkpoint is never evicted, so its older entries must be able to go alone. */
   #forgetDurable(list: List): void {
     const { durableId } = this.#blocks
     const log = list.log.filter(({ block }) => block === 0 || block > durableId)
+    list.packed = []
     this.#setLog(list, log)
     list.simple = false
     list.unread = list.blocks.findLastIndex((block) => block <= durableId) + 1

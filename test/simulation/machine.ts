@@ -5,7 +5,6 @@ import { DEFAULT_TUNING } from '../../runtime/instance/host.ts'
 import { Instance } from '../../runtime/instance/instance.ts'
 import { makePlan } from '../../runtime/setup/make-plan.ts'
 
-const NEVER = new Promise(() => {})
 const PAST_SESSION_MS = DEFAULT_TUNING.sessionTimeoutMs + 500
 const UNFAULTED = new Set(['decompress', 'close', 'compress'])
 
@@ -117,7 +116,7 @@ export class Machine {
     if (dice.chance(rates.freeze)) this.freeze()
     if (dice.chance(rates.crash)) this.crash()
     while (this.#thawed) await this.#thawed
-    if (this.dead) await NEVER
+    if (this.dead) await new Promise(() => {})
   }
 
   #clock() {

@@ -253,7 +253,7 @@ test('a probe that is ready stays ready when its entry expires during the step',
   expect(ledgerOf(rig).locate(probe, rig.now + RETENTION_MS)).toMatchObject({ version: 1 })
 })
 
-test('a new id costs no query in a ledger without pending lists, nor once its key has its row', async () => {
+test('a new id costs no query while the ledger holds nothing past its retention', async () => {
   const rig = await open()
   remember(rig, ['A'])
   await rig.checkpoint()
@@ -267,7 +267,26 @@ test('a new id costs no query in a ledger without pending lists, nor once its ke
   rig.reads = []
   await find(rig, 'key', ['C'])
   await find(rig, 'key', ['D'])
-  expect(rig.reads).toEqual(['readPending'])
+  expect(rig.reads).toEqual([])
+})
+
+test('a long list that memory has no room for is packed, and comes back whole without a query', async () => {
+  const rig = await open()
+  const ids = idsFrom(0, 300)
+  const { pending } = ledgerOf(rig)
+  for (const at of [0, 100, 200]) {
+    for (const id of ids.slice(at, at + 100)) await join(rig, 'key', id)
+    if (at === 200) break
+    await rig.checkpoint()
+    const before = pending.bytes
+    pending.shrink(1, false)
+    expect(pending.bytes).toBeLessThan(before / 4)
+  }
+  await join(rig, 'key', ids[0], 2)
+  rig.reads = []
+  expect(pending.wantEntries('key')).toBe(true)
+  expect(pending.entries('key').map(({ text }) => text)).toEqual(ids.map((id, at) => `${id} v${at === 0 ? 2 : 1}`))
+  expect(rig.reads).toEqual([])
 })
 
 test.each([

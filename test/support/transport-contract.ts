@@ -349,7 +349,10 @@ export function transportContract(createWorld: () => TransportWorld): void {
         await zombie.init()
         await publish(zombie, { ...p0, batch: batchOf('revived') })
         const feed = await follow(transport, p0)
-        await until(() => expect(feed.values).toEqual(['revived']))
+        // The offsets tell a commit marker that the broker never wrote from a reader that has stalled.
+        const told = () =>
+          JSON.stringify(feed.deliveries.map(({ nextOffset, stableOffset }) => [nextOffset, stableOffset]))
+        await until(() => expect(feed.values, told()).toEqual(['revived']))
       },
     )
 
