@@ -1,6 +1,6 @@
 // Measures takeover time and resident memory on real servers, and fails if one is over its limit. It needs Linux.
 
-import { Argument, Command } from 'commander'
+import { Argument, Command, Option } from 'commander'
 import { startServers } from '../../bench/servers.ts'
 import { messageOf } from '../../core/errors.ts'
 import { positive } from '../support/positive.ts'
@@ -11,28 +11,32 @@ import { takeover } from './takeover.ts'
 
 /** In the order in which they run. The outage is last, since it breaks this script's own connections too. */
 const NAMES = ['takeover-small', 'takeover-large', 'open-batches', 'backlog', 'outage'] as const
+const SETTINGS = ['default', 'small']
 const BACKLOG_WAREHOUSES = 2000
 
 const program = new Command('limits')
   .addArgument(new Argument('[scenarios...]', 'all by default').choices(NAMES))
   .option('--scale <factor>', 'multiplies every count, and the length of the outage', positive, 1)
   .option('--rounds <count>', 'how many times each stop is timed', positive, 3)
+  .addOption(new Option('--settings <names...>', 'for the memory scenarios').choices(SETTINGS).default(SETTINGS))
   .addHelpText(
     'after',
     '\nMILLRACE_MEMORY and NODE_OPTIONS replace the small settings. They never reach the default ones.',
   )
   .parse()
-const { scale, rounds } = program.opts()
+const { scale, rounds, settings } = program.opts()
 const scaled = (count: number): number => Math.ceil(count * scale)
 
 const small = {
+  MALLOC_MMAP_THRESHOLD_: '131072',
+  MALLOC_ARENA_MAX: '2',
   MILLRACE_MEMORY: process.env.MILLRACE_MEMORY || '96MiB',
   NODE_OPTIONS: process.env.NODE_OPTIONS || '--max-old-space-size=256 --max-semi-space-size=16',
 }
 const profiles: Profile[] = [
   { name: 'default', env: {}, limitMib: 768 },
   { name: 'small', env: small, limitMib: 512 },
-]
+].filter(({ name }) => settings.includes(name))
 
 // Lets the exit hooks end the instances.
 for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => process.exit(1))
