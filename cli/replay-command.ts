@@ -6,7 +6,7 @@ import { printable, report } from './terminal.ts'
 
 export async function replayCommand(topologyFile: string, file: string, options: ReplayOptions): Promise<void> {
   // Each line makes several short-lived buffers, and one over half the pool's size is allocated by itself.
-  Buffer.poolSize = 256 * 1024
+  Buffer.poolSize = 64 * 1024
   const replay = new Replay(await loadTopology(topologyFile), options)
   async function* output(): AsyncIterable<string> {
     for await (const lines of replay.run(readLines(file))) yield printable(lines)

@@ -23,6 +23,7 @@ export interface MemoryAppOptions {
   onPhase?(phase: Phase): void
   readonly tuning?: Partial<Tuning>
   readonly screen?: Host['screen']
+  readonly onOutput?: Host['onOutput']
 }
 
 /** The real instance, on a memory backend, a memory cluster and a virtual clock. */
@@ -54,7 +55,7 @@ export class MemoryApp {
 
   async start(): Promise<void> {
     const { clock, backend, tally } = this
-    const { screen, onPhase } = this.#options
+    const { screen, onOutput, onPhase } = this.#options
     const transport = this.#cluster.connect()
     const shared = { backend, transport, logger: silentLogger }
     const plan = await makePlan(
@@ -71,7 +72,7 @@ export class MemoryApp {
       failed: () => {},
     }
     const tuning = { ...DEFAULT_TUNING, clearMs: Infinity, probeMs: TICK_MS, ...this.#options.tuning }
-    this.host = { ...shared, plan, clock, observer, tuning, screen, newId: this.#newId }
+    this.host = { ...shared, plan, clock, observer, tuning, screen, onOutput, newId: this.#newId }
     this.instance = new Instance(this.host)
   }
 
@@ -97,6 +98,17 @@ export class MemoryApp {
       const error = stop ?? task?.paused
       if (error) throw error
     }
+  }
+
+  /** Processes what has been appended, and checkpoints all work, even if the instance is not eager. */
+  async checkpoint(): Promise<void> {
+    const { tuning } = this.host
+    const { eager } = tuning
+    await this.clock.settle()
+    tuning.eager = true
+    this.instance?.wake()
+    await this.clock.settle()
+    tuning.eager = eager
   }
 
   /** The earliest deadline of any key. */

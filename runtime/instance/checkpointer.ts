@@ -59,7 +59,7 @@ export class Checkpointer {
       const { task } = seat
       if (task.dirty) {
         checkpointAt = this.#lastCutAt + this.#delayMs
-        awaited ||= host.tuning.eager || task.results.bytes > 0 || this.#upstream.has(seat.stagePlan)
+        awaited ||= host.tuning.eager || this.#upstream.has(seat.stagePlan)
       } else publishedAt = Math.min(publishedAt, seat.publishedAt ?? Infinity)
       caughtUp &&= task.paused !== undefined || !(task.lagging || task.schedule.dueAt <= now)
     }

@@ -17,6 +17,7 @@ export interface Host {
   readonly tuning: Tuning
   newId(): string
   screen?(raw: RawRecord): void
+  onOutput?(topic: string): void
 }
 
 export interface Tuning {
@@ -29,8 +30,8 @@ export interface Tuning {
   readonly clearMs: number
   /** The least time between two questions to Kafka about a stage's catch-up. */
   readonly probeMs: number
-  /** Whether an instance that has caught up checkpoints at once even if nobody waits for the result. */
-  readonly eager: boolean
+  /** Whether an instance that has caught up checkpoints at once even if no later stage waits for the result. */
+  eager: boolean
 }
 
 export const DEFAULT_TUNING: Tuning = {

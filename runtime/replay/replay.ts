@@ -9,6 +9,8 @@ import type { OutgoingRecord, RawRecord } from '../record-batch.ts'
 import { totalsOf } from '../task/tally.ts'
 import { fieldsOf } from './line-fields.ts'
 import { outputLine } from './output-line.ts'
+import { OutputOrder } from './output-order.ts'
+import { skipRepartitions } from './skip-repartitions.ts'
 
 /** Carries a record's line number into its dead letter. */
 export const LINE_HEADER = 'line'
@@ -51,12 +53,12 @@ export class Replay {
   #app: MemoryApp | undefined
   /** Lines before the first readable time wait for the clock to be set. */
   #early: OutgoingRecord[] = []
-  #output: string[] = []
+  readonly #output = new OutputOrder()
   #read = 0
   #unfinished = false
 
   constructor(topology: Topology, options: ReplayOptions) {
-    this.#topology = topology
+    this.#topology = skipRepartitions(topology)
     this.#options = options
     this.#source = sourceOf(topology, options.topic)
   }
@@ -66,20 +68,17 @@ export class Replay {
       for await (const line of lines) {
         await this.#take(line)
         if (++this.#read % FLUSH_EVERY !== 0) continue
-        await this.#app?.advanceTo(this.#app.clock.now())
-        await this.#app?.trim()
-        yield this.#flush()
+        yield await this.#flush()
       }
       const app = this.#app ?? (await this.#start(0))
       await app.advanceTo(app.clock.now())
       for (let stops = 0; app.firstDeadline < Infinity && stops < MAX_RUN_ON_STOPS + 2 * this.#read; stops++) {
         await app.advanceTo(Math.max(app.firstDeadline, Math.floor(app.clock.now())) + 1)
-        if (this.#output.length >= FLUSH_EVERY) yield this.#flush()
+        if (this.#output.waiting >= FLUSH_EVERY) yield await this.#flush()
       }
       this.#unfinished = app.firstDeadline < Infinity
-      await app.instance?.stop(1)
     } finally {
-      yield this.#flush()
+      yield await this.#flush()
     }
   }
 
@@ -129,7 +128,8 @@ export class Replay {
       seed,
       partitions: () => 1,
       tuning: { eager: false, checkpointMs: Infinity },
-      onRecord: (topic, _, record) => this.#output.push(`${outputLine(topic, sinks.get(topic), record)}\n`),
+      onRecord: (topic, _, record) => this.#output.committed(topic, `${outputLine(topic, sinks.get(topic), record)}\n`),
+      onOutput: (topic) => this.#output.emitted(topic),
       screen: ({ timestamp, value }: RawRecord) => {
         if (timestamp === NO_TIME) throw fieldsOf(value as Buffer, this.#options).time
       },
@@ -140,8 +140,10 @@ export class Replay {
     return app
   }
 
-  #flush(): string {
-    return this.#output.splice(0).join('')
+  async #flush(): Promise<string> {
+    await this.#app?.checkpoint()
+    await this.#app?.trim()
+    return this.#output.take()
   }
 }
 

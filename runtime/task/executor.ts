@@ -4,6 +4,7 @@ import { SCHEMA_THREW } from '../../core/serde.ts'
 import type { TaskState } from '../../state/task-state.ts'
 import type { Destination } from '../plan.ts'
 import { copyToTopic, sizeOfDeadLetter, THREW, toDeadLetter } from './dead-letter.ts'
+import type { OnOutput } from './outputs.ts'
 import { Results } from './results.ts'
 import type { Schedule } from './schedule.ts'
 import { countName } from './tally.ts'
@@ -19,11 +20,12 @@ export interface ExecutorParts {
   readonly wiring: Wiring
   readonly schedule: Schedule
   readonly deadLetters: Destination | undefined
+  readonly onOutput: OnOutput
 }
 
 /** Runs units of work against a task's state, one at a time, each to its end or not at all. */
 export class Executor {
-  results = new Results()
+  results: Results
   /** Set once too many units in a row have thrown. Nothing more is run. */
   paused: StopError | undefined
   /** Time spent waiting for loads, so far. */
@@ -33,6 +35,7 @@ export class Executor {
 
   constructor(parts: ExecutorParts) {
     this.#parts = parts
+    this.results = new Results(parts.onOutput)
   }
 
   /** A rejection leaves the task half-way through a unit, so it must be discarded. */

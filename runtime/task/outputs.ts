@@ -9,6 +9,8 @@ import type { Emit } from './unit.ts'
 /** Larger batches compress no better, and make readers hold more. */
 const BATCH_BYTES = MIB / 2
 
+export type OnOutput = ((topic: string) => void) | undefined
+
 interface Draft {
   readonly destination: Destination
   readonly partition: number
@@ -21,12 +23,13 @@ interface Draft {
 /** A task's outputs since its last checkpoint, written straight into record batches. */
 export class Outputs {
   bytes = 0
+  readonly #onOutput: OnOutput
   readonly #drafts: Draft[] = []
   /** By topic, then partition. */
   readonly #open = new Map<string, (Draft | undefined)[]>()
 
-  writesTo(topic: string): boolean {
-    return this.#open.has(topic)
+  constructor(onOutput: OnOutput) {
+    this.#onOutput = onOutput
   }
 
   /** With a `fallback`, the record may be larger than its topic accepts. */
@@ -47,6 +50,7 @@ export class Outputs {
     draft.writer.append(emit)
     draft.count++
     this.bytes += size
+    this.#onOutput?.(name)
   }
 
   countInto(tally: Tally): void {

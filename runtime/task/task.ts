@@ -73,7 +73,14 @@ export class Task {
     this.#wiring = wiring
     this.schedule = new Schedule([...wiring.processors.values()].reverse(), progress, Math.floor(clock.now()))
     this.dirty = this.schedule.isNew
-    this.#executor = new Executor({ clock, state, wiring, schedule: this.schedule, deadLetters: plan.deadLetters })
+    this.#executor = new Executor({
+      clock,
+      state,
+      wiring,
+      schedule: this.schedule,
+      deadLetters: plan.deadLetters,
+      onOutput: host.onOutput,
+    })
     this.feeds = inputsOf(stagePlan, partition).map(
       (input) => new InputFeed(host, input, partition, progress.inputs[input.topic.name]),
     )
@@ -162,7 +169,7 @@ export class Task {
   /** Call it between steps. */
   cut(): Cut {
     const { results } = this
-    this.#executor.results = new Results()
+    this.#executor.results = new Results(this.#host.onOutput)
     this.dirty = false
     const inputs = { ...this.#progress.inputs }
     for (const feed of this.feeds) {

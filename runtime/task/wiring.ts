@@ -18,6 +18,8 @@ export interface WiringHost {
   newId(): string
   /** Sees each record of a user's topic first, and may throw to have it dead-lettered. */
   screen?(raw: RawRecord): void
+  /** Hears of each output as it joins the next checkpoint. */
+  onOutput?(topic: string): void
 }
 
 /** A stage's steps, joined up for one task. Steps without state run at once; processors become calls. */
