@@ -116,3 +116,9 @@ test('--key and --time reach nested fields, and a numeric key keeps every digit'
     ['a', '7', '9007199254740993', '9007199254740992'].map((key) => ({ topic: 'copies', key })),
   )
 })
+
+test('lines of different topics come in the order in which they were emitted', () => {
+  const edit = `${JSON.stringify({ ...order('A', 2), created_at: at(10) })}\n`
+  const topics = printed(replay(`${line('A', at(0))}${edit}not json\n${line('B', at(11))}`)).map(({ topic }) => topic)
+  expect(topics).toEqual(['transfer-batches', 'transfer-amendments', 'transfer-dead-letters', 'transfer-batches'])
+})
