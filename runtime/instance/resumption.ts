@@ -1,6 +1,5 @@
 import { StopError } from '../../core/errors.ts'
-import type { ClaimedTask, OutboxBatch } from '../../state/backend.ts'
-import { taskName } from '../../state/backend.ts'
+import { type ClaimedTask, type OutboxBatch, taskName } from '../../state/backend.ts'
 import { type Input, inputsOf } from '../plan.ts'
 import { layoutProblem } from '../setup/stage-layout.ts'
 import { type InputPosition, type Progress, parseProgress } from '../task/progress.ts'

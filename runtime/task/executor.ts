@@ -28,19 +28,23 @@ export class Executor {
   results: Results
   /** Set once too many units in a row have thrown. Nothing more is run. */
   paused: StopError | undefined
-  /** Time spent waiting for loads, so far. */
-  waitedMs = 0
   readonly #parts: ExecutorParts
   #throws = 0
+  /** Time spent waiting for loads, so far. */
+  #waitedMs = 0
 
   constructor(parts: ExecutorParts) {
     this.#parts = parts
     this.results = new Results(parts.onOutput)
   }
 
-  /** A rejection leaves the task half-way through a unit, so it must be discarded. */
-  async run(units: readonly Unit[], now: number): Promise<void> {
-    const { wiring } = this.#parts
+  /**
+   * Resolves with the milliseconds for which it ran. A caller cannot time that, since other tasks run before it resumes.
+   * A rejection leaves the task half-way through a unit, so it must be discarded.
+   */
+  async run(units: readonly Unit[], now: number): Promise<number> {
+    const { wiring, clock } = this.#parts
+    const since = clock.now() - this.#waitedMs
     while (!allReady(units, now)) await this.#load()
 
     // Both are stacks. Work that a unit brings about is finished before the next unit begins.
@@ -68,6 +72,7 @@ export class Executor {
         this.#reject(unit, unit.failure, now)
       } else this.#accept(effects, following)
     }
+    return clock.now() - this.#waitedMs - since
   }
 
   async #load(): Promise<void> {
@@ -76,7 +81,7 @@ export class Executor {
     if (!loading) throw new StopError('INTERNAL', 'A call waits for state that nothing loads. Please report this.')
     const since = clock.now()
     await loading
-    this.waitedMs += clock.now() - since
+    this.#waitedMs += clock.now() - since
   }
 
   #call(unit: Unit, call: Call, now: number): void {

@@ -32,9 +32,12 @@ export class InputFeed implements Feed {
   siblings: readonly InputFeed[] = []
   readonly #host: FeedHost
   readonly #batches: Buffer[] = []
-  /** Of the batches that wait, and of the one being read. */
+  /** Of the batches that wait. */
   #bytes = 0
+  /** Of the batch being read. */
   #openBytes = 0
+  /** The reader was last told that there is no room, and will not ask again until it is woken. */
+  #declined = false
   #fetchFrom: number
   #stableOffset = Number.POSITIVE_INFINITY
   #reader: BatchReader | undefined
@@ -78,7 +81,8 @@ export class InputFeed implements Feed {
     // A task that waits for one input cannot free what it holds of the others.
     const awaited = fetched.spent && !this.buffered && this.siblings.some(({ buffered }) => buffered)
     const hasRoom = this.#bytes < fetched.feedBytes && (!fetched.spent || awaited)
-    return hasRoom && !this.error ? this.#fetchFrom : undefined
+    this.#declined = !hasRoom || this.error !== undefined
+    return this.#declined ? undefined : this.#fetchFrom
   }
 
   deliver({ batches, nextOffset, stableOffset }: Fetched): void {
@@ -139,7 +143,6 @@ export class InputFeed implements Feed {
 
   #openBatch(): boolean {
     const { transport, fetched } = this.#host
-    const wasFull = this.wanted() === undefined
     const batch = this.#batches.shift()
     const plain = batch && this.#decompress(batch)
     if (batch && !plain) return false
@@ -147,7 +150,7 @@ export class InputFeed implements Feed {
     this.#bytes -= batch?.length ?? 0
     this.#openBytes = plain?.length ?? 0
     this.#reader = plain && new BatchReader(plain)
-    if (wasFull && this.wanted() !== undefined) transport.reader.wake()
+    if (this.#declined && this.wanted() !== undefined) transport.reader.wake()
     return plain !== undefined
   }
 

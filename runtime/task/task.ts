@@ -152,10 +152,10 @@ export class Task {
     const { clock } = this.#host
     if (this.#inputError) throw this.#inputError
     if (this.#commands.length > 0) await this.#obey(this.#begin(clock.now()))
-    if (this.schedule.dueAt <= clock.now()) await this.#paced(this.#deadlinePace, () => this.#fire(clock.now()))
+    if (this.schedule.dueAt <= clock.now()) await this.#fire(clock.now())
     if (this.#unread.length === 0) this.#unread = readSlice(this.feeds, this.#recordPace.limit)
     // The clock is read after the records, so that none is given a time from before it arrived.
-    if (this.#unread.length > 0) await this.#paced(this.#recordPace, () => this.#process(this.#begin(clock.now())))
+    if (this.#unread.length > 0) await this.#process(clock.now())
     if (this.#unread.length === 0 && !this.paused) for (const feed of this.feeds) this.dirty = feed.skip() || this.dirty
     if (this.paused) for (const feed of this.feeds) feed.shut(this.paused)
     this.#checkBarrier()
@@ -208,13 +208,6 @@ export class Task {
     this.#barrier = undefined
   }
 
-  async #paced(pace: Pace, work: () => Promise<number>): Promise<void> {
-    const busyMs = (): number => this.#host.clock.now() - this.#executor.waitedMs
-    const since = busyMs()
-    this.dirty = true
-    pace.record(await work(), busyMs() - since)
-  }
-
   async #obey(now: number): Promise<void> {
     this.dirty = true
     for (const { id, step, punctuator, key } of this.#commands.splice(0)) {
@@ -225,13 +218,15 @@ export class Task {
     }
   }
 
-  async #fire(time: number): Promise<number> {
+  async #fire(time: number): Promise<void> {
+    this.dirty = true
     const units = this.schedule.takeDue(time, this.#deadlinePace.limit)
-    await this.#executor.run(units, this.#begin(time))
-    return units.length
+    this.#deadlinePace.record(units.length, await this.#executor.run(units, this.#begin(time)))
   }
 
-  async #process(now: number): Promise<number> {
+  async #process(time: number): Promise<void> {
+    this.dirty = true
+    const now = this.#begin(time)
     const units: Unit[] = []
     for (let bytes = 0; units.length < this.#unread.length && bytes < STEP_OUTPUT_BYTES; ) {
       const unit = this.#wiring.begin(this.#unread[units.length])
@@ -239,12 +234,12 @@ export class Task {
       bytes += unit.emittedBytes
     }
     this.#unread = this.#unread.slice(units.length)
+    const beginMs = this.#host.clock.now() - time
     const learnt = countVotes(this.#wiring.votes)
     if (learnt) await this.#host.learnPartitioner(this.#stagePlan, learnt)
     // A topic that has gained partitions shows first as misplaced keys, and those records are not at fault.
     if (units.some(isMisplaced)) await this.#host.checkInputs(this.#stagePlan)
-    await this.#executor.run(units, now)
-    return units.length
+    this.#recordPace.record(units.length, beginMs + (await this.#executor.run(units, now)))
   }
 }
 
