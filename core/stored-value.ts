@@ -127,13 +127,6 @@ export function encodeValue(value: unknown): string {
   return bounded(encodeUnbounded(value))
 }
 
-/** For a value that will soon be read back: checking it can copy it at little cost, and a copy needs no decoding. */
-export function encodeAndCopy(value: unknown): { text: string; copy: unknown } {
-  const copy = plain(value, true)
-  if (copy === NOT_PLAIN) return { text: bounded(encodeRich(value)), copy: undefined }
-  return { text: bounded(JSON.stringify(copy)), copy }
-}
-
 export function decodeValue(text: string): unknown {
   return text[0] === RICH ? devalue.parse(text.slice(1), revivers) : JSON.parse(text)
 }

@@ -7,6 +7,7 @@ import { decodeValue } from '../core/stored-value.ts'
 import { batchStores, type OpenBatch, type SealedBatch } from '../processors/batch/batch-state.ts'
 import type { Backend, DeadLetter, TaskId } from '../state/backend.ts'
 import { Journal } from '../state/journal.ts'
+import type { Entry } from '../state/ledger/entry.ts'
 import type { Location } from '../state/ledger/index-entries.ts'
 import { LedgerCache } from '../state/ledger/ledger-cache.ts'
 import type { AnyStore, Store } from '../state/stores.ts'
@@ -117,7 +118,7 @@ export function createAdmin(hostOf: () => AdminHost): Admin {
       const probe = ledger.probe(key, id, Number.NaN)
       while (!ledger.want(probe, now)) await ledger.load()
       const found = ledger.locate(probe, now) as Location | undefined
-      return found && (decodeValue(ledger.textOf(probe, found) as string) as SealedBatch)
+      return found && (ledger.read(ledger.entryOf(probe, found) as Entry) as SealedBatch)
     },
 
     async *deadLetters({ step, key } = {}) {

@@ -110,6 +110,7 @@ export interface LedgerWrites {
   readonly blocks: readonly Block[]
   /** Removing a run removes its pages. */
   readonly runs: Writes<Run, number>
+  /** Each replaces any page with its id. */
   readonly pages: readonly Page[]
   readonly pending: Writes<PendingRow, string>
 }

@@ -1,5 +1,4 @@
 import { toId } from '../../core/key.ts'
-import { decodeValue, encodeAndCopy, encodeValue } from '../../core/stored-value.ts'
 import type { Ledger, LedgerEntry } from '../../processors/store-views.ts'
 import type { Entry } from '../../state/ledger/entry.ts'
 import type { Location } from '../../state/ledger/index-entries.ts'
@@ -10,32 +9,30 @@ import type { Visit } from './row-views.ts'
 class StoredEntry<V> implements LedgerEntry<V> {
   readonly id: string
   readonly version: number | undefined
-  readonly #text: string | undefined
-  readonly #source: Entry | undefined
   readonly #visit: Visit
+  readonly #cache: LedgerCache
+  readonly #entry: Entry | undefined
 
-  constructor(visit: Visit, id: string, version: number, text: string | undefined, source?: Entry) {
-    this.#source = source
+  constructor(visit: Visit, cache: LedgerCache, id: string, version: number, entry: Entry | undefined) {
     this.#visit = visit
+    this.#cache = cache
     this.id = id
     this.version = Number.isNaN(version) ? undefined : version
-    this.#text = text
+    this.#entry = entry
   }
 
   value(): V {
-    const source = this.#source
-    if (source?.copy === undefined) return decodeValue(this.#loaded()) as V
-    const { copy } = source
-    source.copy = undefined
-    return copy as V
+    return this.#cache.read(this.#loaded()) as V
   }
 
   bytes(): number {
-    return Buffer.byteLength(this.#loaded())
+    return this.#loaded().size
   }
 
-  #loaded(): string {
-    return this.#text ?? this.#visit.refuse(notDeclared('the value of an entry that is not of a lower version', 'load'))
+  #loaded(): Entry {
+    return (
+      this.#entry ?? this.#visit.refuse(notDeclared('the value of an entry that is not of a lower version', 'load'))
+    )
   }
 }
 
@@ -55,18 +52,15 @@ export class LedgerView<V> implements Ledger<V> {
     const probe = this.#probe(id) ?? this.#visit.refuse(notDeclared(`an id of "${this.#name}"`, 'load'))
     const found = this.#cache.locate(probe, this.#visit.now) as Location | undefined
     if (!found) return undefined
-    const text = wantsValue(probe, found) ? this.#cache.textOf(probe, found) : undefined
-    return new StoredEntry(this.#visit, id, found.version, text)
+    const entry = wantsValue(probe, found) ? this.#cache.entryOf(probe, found) : undefined
+    return new StoredEntry(this.#visit, this.#cache, id, found.version, entry)
   }
 
   put(given: string | number, value: V, options: { version?: number; pending?: boolean } = {}): number {
     const { version, pending = false } = options
     if (pending) this.#checkPending('change')
     const id = toId(given)
-    const { text, copy } =
-      pending && this.#cache.wantsCopies ? encodeAndCopy(value) : { text: encodeValue(value), copy: undefined }
-    this.#cache.put(this.#visit.key, id, toVersion(version), text, pending, this.#probe(id), copy)
-    return Buffer.byteLength(text)
+    return this.#cache.put(this.#visit.key, id, toVersion(version), value, pending, this.#probe(id))
   }
 
   withdraw(id: string | number): void {
@@ -77,7 +71,7 @@ export class LedgerView<V> implements Ledger<V> {
   pending(): LedgerEntry<V>[] {
     this.#checkPending('read')
     const entries = this.#cache.pending.entries(this.#visit.key)
-    return entries.map((entry) => new StoredEntry(this.#visit, entry.id, entry.version, entry.text, entry))
+    return entries.map((entry) => new StoredEntry(this.#visit, this.#cache, entry.id, entry.version, entry))
   }
 
   settle(): void {

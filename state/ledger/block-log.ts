@@ -1,8 +1,8 @@
 import { FencedError } from '../../core/errors.ts'
 import { BLOCK_IDS_PER_MS, type Block } from '../backend.ts'
 import type { CacheHost } from '../cache.ts'
-import { BlockReader, BlockWriter } from './block.ts'
-import type { Entry } from './entry.ts'
+import { BlockReader } from './block.ts'
+import { type BlockSink, FreshEntries } from './fresh-entries.ts'
 
 /** Blocks held at once while reading. They are not cached: readers take what they need and the rest goes. */
 const READ_CHUNK = 64
@@ -14,12 +14,11 @@ interface Visit {
 
 /** A ledger's blocks: appends new ones, and reads old ones for whoever asked. */
 export class BlockLog {
-  /** The lowest id that `findFirst` found or `append` gave. No pending entry is in an earlier block. */
+  /** The lowest id that `findFirst` found or `cut` gave. No pending entry is in an earlier block. */
   firstId = Number.POSITIVE_INFINITY
   /** The highest id used so far. */
   lastId = 0
-  /** The highest id that the backend is known to hold. */
-  durableId = 0
+  readonly fresh = new FreshEntries()
   readonly #host: CacheHost
   #pinned = new Map<number, Buffer>()
   #wanted = new Map<number, Visit[]>()
@@ -42,7 +41,6 @@ export class BlockLog {
       this.lastId = blocks.at(-1)?.id ?? this.lastId
       full = blocks.length === READ_CHUNK
     }
-    this.durableId = this.lastId
   }
 
   /** The next `load` visits the block, in order of id. Without `pruned`, it fails if the block is gone. */
@@ -57,37 +55,19 @@ export class BlockLog {
     return this.#wanted.size === 0 ? undefined : this.#read()
   }
 
-  /** Packs the entries by key, so that a key's entries share few blocks, and gives each its block id. */
-  append(entries: readonly Entry[], now: number): Block[] {
-    const byKey = new Map<string, Entry[]>()
-    for (const entry of entries) {
-      const same = byKey.get(entry.key)
-      if (same) same.push(entry)
-      else byKey.set(entry.key, [entry])
+  /** Turns the fresh entries into blocks. */
+  cut(now: number, sink: Omit<BlockSink, 'nextId'>): Block[] {
+    const nextId = (): number => {
+      this.lastId = Math.max(this.lastId + 1, Math.floor(now) * BLOCK_IDS_PER_MS)
+      this.firstId = Math.min(this.firstId, this.lastId)
+      return this.lastId
     }
-    const writers = new Map<number, BlockWriter>()
-    let writer: BlockWriter | undefined
-    for (const key of [...byKey.keys()].sort()) {
-      for (const entry of byKey.get(key) ?? []) {
-        const flags = entry.storedFlags
-        if (flags === 0) continue
-        if (!writer || writer.full) {
-          writer = new BlockWriter()
-          this.lastId = Math.max(this.lastId + 1, Math.floor(now) * BLOCK_IDS_PER_MS)
-          this.firstId = Math.min(this.firstId, this.lastId)
-          writers.set(this.lastId, writer)
-        }
-        writer.add(key, entry, flags)
-        entry.block = this.lastId
-      }
-    }
-    const blocks = [...writers].map(([id, each]) => ({ id, bytes: each.finish() }))
+    const blocks = this.fresh.cut({ ...sink, nextId })
     for (const { id, bytes } of blocks) this.#pinned.set(id, bytes)
     return blocks
   }
 
   acknowledge(): void {
-    this.durableId = this.lastId
     if (this.#pinned.size > 0) this.#pinned = new Map()
   }
 

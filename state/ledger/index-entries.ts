@@ -59,6 +59,10 @@ export class IndexEntries {
 
   setLocation(at: number, version: number, block: number): void {
     this.#numbers[at * NUMBERS + 2] = version
+    this.setBlock(at, block)
+  }
+
+  setBlock(at: number, block: number): void {
     this.#numbers[at * NUMBERS + 3] = block
   }
 }

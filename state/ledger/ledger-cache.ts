@@ -1,14 +1,15 @@
 import { StopError } from '../../core/errors.ts'
 import { BLOCK_IDS_PER_MS, type PageId, type Run, type StateChanges } from '../backend.ts'
 import type { Cache, CacheHost } from '../cache.ts'
-import { type BlockReader, INDEXED, JOINS_PENDING, LEAVES_PENDING } from './block.ts'
+import type { BlockReader } from './block.ts'
 import { BlockLog } from './block-log.ts'
-import { Entry } from './entry.ts'
+import { type Entry, INDEXED, JOINS_PENDING, LEAVES_PENDING } from './entry.ts'
 import type { Hash, IdHasher } from './id-hasher.ts'
 import { ENTRY_BYTES, type Location } from './index-entries.ts'
 import { IndexTable } from './index-table.ts'
 import { PendingLists } from './pending-lists.ts'
 import { RunList, UNKNOWN } from './run-list.ts'
+import { ValueCodec } from './value-codec.ts'
 
 /** The tail becomes a run at either limit, which bounds what a takeover replays. */
 export interface TailLimits {
@@ -20,9 +21,10 @@ const TAIL_LIMITS: TailLimits = { ids: 200_000, blocks: 2048 }
 /** A tail this small is not worth a run, however short memory is. */
 const SMALL_TAIL_BYTES = 256 * 1024
 const LARGE_TAIL_BYTES = 4 * 1024 * 1024
-const COPIES_BYTES = 8 * 1024 * 1024
 /** A page of no run. It exists once a pending list has been stored, so that other ledgers never look for one. */
 const USES_PENDING: PageId = { run: 0, page: 0 }
+/** Another, which holds the shapes of the ledger's values. */
+const SHAPES: PageId = { run: 0, page: 1 }
 
 /** The lookup of one id. It is good until the next cut. */
 export interface Probe {
@@ -36,8 +38,8 @@ export interface Probe {
   inRuns: Location | undefined | typeof UNKNOWN
   /** The index outlives its blocks when the retention has been raised since they were pruned. */
   prunedBlock: number
-  /** The stored value, once read. */
-  text: string | undefined
+  /** The stored entry, once read. */
+  entry: Entry | undefined
 }
 
 export function wantsValue(probe: Probe, found: Location): boolean {
@@ -56,9 +58,8 @@ export class LedgerCache implements Cache {
   readonly #limits: TailLimits
   readonly #blocks: BlockLog
   readonly #runs: RunList
-  /** Entries that no block holds yet. The tail points at one with its negated position, counted from 1. */
-  #fresh: Entry[] = []
-  #freshBytes = 0
+  #codec = new ValueCodec()
+  /** It points at a fresh entry with that entry's start, negated. */
   #tail = new IndexTable()
   #tailBlocks: number[] = []
   #shortOfMemory = false
@@ -90,38 +91,44 @@ export class LedgerCache implements Cache {
     const after = Math.max(runs.at(-1)?.newest ?? 0, ledger.#expiredBefore(now) - 1)
     await ledger.#blocks.replay(after, (blockId, block) => {
       ledger.#tailBlocks.push(blockId)
-      block.index((key, id, version) => ledger.#tail.set(hasher.hash(key, id), version, blockId))
+      for (const key of block.keys()) {
+        for (const { id, version } of block.indexed(key)) ledger.#tail.set(hasher.hash(key, id), version, blockId)
+      }
     })
+    // Read last, so that they cover every block above even while the owner goes on writing.
+    const [shapes] = await reader.readPages(shard, [SHAPES])
+    ledger.#codec = new ValueCodec(shapes?.bytes)
     return ledger
   }
 
   get bytes(): number {
     // A tail that the next cut will store is as good as freed.
-    return (this.#shortOfMemory ? 0 : this.#tail.bytes) + this.#runs.bytes + this.pending.bytes + this.#freshBytes
-  }
-
-  /** Whether a pending entry should come with a copy of its value. Copies that live long cost more than they save. */
-  get wantsCopies(): boolean {
-    return this.pending.bytes < COPIES_BYTES
+    return (
+      (this.#shortOfMemory ? 0 : this.#tail.bytes) + this.#runs.bytes + this.pending.bytes + this.#blocks.fresh.bytes
+    )
   }
 
   get dirtyBytes(): number {
-    return (this.#shortOfMemory ? this.#tail.count * ENTRY_BYTES : 0) + this.#freshBytes + this.pending.dirtyBytes
+    return (
+      (this.#shortOfMemory ? this.#tail.count * ENTRY_BYTES : 0) +
+      this.#blocks.fresh.dirtyBytes +
+      this.pending.dirtyBytes
+    )
   }
 
   probe(key: string, id: string, version: number): Probe {
     const hash = this.#hasher.hash(key, id)
-    return { key, id, hash, version, askedAt: undefined, inRuns: UNKNOWN, prunedBlock: 0, text: undefined }
+    return { key, id, hash, version, askedAt: undefined, inRuns: UNKNOWN, prunedBlock: 0, entry: undefined }
   }
 
-  /** Whether `locate` and `textOf` can answer for the probe. If not, the next `load` gets closer. */
+  /** Whether `locate` and `entryOf` can answer for the probe. If not, the next `load` gets closer. */
   want(probe: Probe, now: number): boolean {
     const found = this.locate(probe, now)
     if (found === UNKNOWN) return false
-    if (!found || found.block < 0 || probe.text !== undefined || !wantsValue(probe, found)) return true
+    if (!found || found.block < 0 || probe.entry || !wantsValue(probe, found)) return true
     const read = (block: BlockReader): void => {
-      probe.text = block.entries(probe.key, INDEXED, probe.id).at(-1)?.text
-      if (probe.text !== undefined) return
+      probe.entry = block.find(probe.key, probe.id)?.detach()
+      if (probe.entry) return
       const where = `Block ${found.block} of ledger "${this.#host.shard.name}"`
       throw new StopError('STATE_DAMAGED', `${where} lacks an id that its index lists. Restore MySQL from a backup.`)
     }
@@ -147,29 +154,41 @@ export class LedgerCache implements Cache {
       : undefined
   }
 
-  textOf(probe: Probe, { block }: Location): string | undefined {
-    return block < 0 ? this.#fresh[-block - 1].text : probe.text
+  entryOf(probe: Probe, { block }: Location): Entry | undefined {
+    return block < 0 ? this.#blocks.fresh.at(-block) : probe.entry
+  }
+
+  /** A new copy on each call. */
+  read(entry: Entry): unknown {
+    return this.#codec.unpack(entry)
   }
 
   /**
    * With `pending`, the entry also joins the key's pending list, or replaces the id's entry there. `probe` is the id's,
-   * if it was looked up.
+   * if it was looked up. Returns the value's size as text.
    */
-  put(key: string, id: string, version: number, text: string, pending: boolean, probe?: Probe, copy?: unknown): void {
+  put(key: string, id: string, version: number, value: unknown, pending: boolean, probe?: Probe): number {
+    const { fresh } = this.#blocks
+    const packed = this.#codec.pack(value)
     const hash = probe?.hash ?? this.#hasher.hash(key, id)
-    const entry = new Entry(key, id, version, pending ? INDEXED | JOINS_PENDING : INDEXED, text, copy)
     const before = this.#tail.get(hash)
-    this.#append(entry, !before && probe !== undefined && probe.inRuns === undefined && probe.text === undefined)
-    entry.position = this.#tail.set(hash, version, -this.#fresh.length)
+    const position = this.#tail.set(hash, version, -fresh.next)
+    fresh.add(key, pending ? INDEXED | JOINS_PENDING : INDEXED, id, version, packed, position)
+    if (pending) this.pending.count(key, !before && probe !== undefined && probe.inRuns === undefined && !probe.entry)
     this.#host.journal.record(() => {
+      fresh.removeNewest(key)
       if (before) this.#tail.set(hash, before.version, before.block)
       else this.#tail.removeNewest()
     })
+    return packed.size
   }
 
   /** Takes the id off the key's pending list. The ledger still remembers it. */
   withdraw(key: string, id: string): void {
-    this.#append(new Entry(key, id, Number.NaN, LEAVES_PENDING, ''), false)
+    const { fresh } = this.#blocks
+    fresh.add(key, LEAVES_PENDING, id)
+    this.pending.count(key, false)
+    this.#host.journal.record(() => fresh.removeNewest(key))
   }
 
   load(): Promise<unknown> | undefined {
@@ -183,22 +202,21 @@ export class LedgerCache implements Cache {
   }
 
   cut(changes: StateChanges, now: number): void {
-    const entries = this.#fresh
-    this.#fresh = []
-    this.#freshBytes = 0
-    const blocks = entries.length > 0 ? this.#blocks.append(entries, now) : []
-    for (const { flags, position, version, block } of entries) {
-      if (flags & INDEXED) this.#tail.entries.setLocation(position, version, block)
-    }
+    const blocks = this.#blocks.cut(now, {
+      indexed: (position, block) => this.#tail.entries.setBlock(position, block),
+      pending: (key, block, log) => this.pending.logged(key, block, log),
+    })
     for (const { id } of blocks) this.#tailBlocks.push(id)
     if (this.#tailIsFull()) this.#storeTail()
 
     let { runs, pages } = this.#runs.cut(this.#expiredBefore(now))
-    const pending = this.pending.cut(entries)
+    const pending = this.pending.cut()
     if (!this.#usesPending && pending.put.length > 0) {
       this.#usesPending = true
       pages = [...pages, { ...USES_PENDING, bytes: Buffer.of(1) }]
     }
+    const shapes = blocks.length > 0 && this.#codec.cut()
+    if (shapes) pages = [...pages, { ...SHAPES, bytes: shapes }]
     if (blocks.length + runs.put.length + runs.remove.length + pending.put.length + pending.remove.length > 0) {
       changes.ledgers.set(this.#host.shard.name, { blocks, runs, pages, pending })
     }
@@ -213,7 +231,8 @@ export class LedgerCache implements Cache {
   /** What is cheapest to do without goes first. */
   shrink(bytes: number, hard: boolean): void {
     const target = this.bytes - bytes
-    this.#runs.shrink(bytes, false)
+    this.#blocks.fresh.shrink()
+    this.#runs.shrink(this.bytes - target, false)
     this.#shortOfMemory ||= this.bytes > target && this.#tail.bytes > LARGE_TAIL_BYTES
     this.pending.shrink(this.bytes - target, hard)
     if (!hard || this.bytes <= target) return
@@ -226,29 +245,18 @@ export class LedgerCache implements Cache {
     if (!this.pending.want(probe.key)) return UNKNOWN
     if (!this.pending.beganBefore(probe.key, expiredBefore)) return undefined
     if (!this.pending.wantEntries(probe.key)) return UNKNOWN
-    const entry = this.pending.entry(probe.key, probe.id)
-    probe.text = entry?.text
-    return entry && { version: entry.version, block: entry.block }
+    probe.entry = this.pending
+      .entries(probe.key)
+      .find(({ id }) => id === probe.id)
+      ?.detach()
+    return probe.entry && { version: probe.entry.version, block: expiredBefore }
   }
 
   async #tidy(): Promise<void> {
-    for (const entry of await this.pending.compact()) {
-      this.#fresh.push(entry)
-      this.#freshBytes += entry.storedBytes
-    }
+    await this.pending.compact()
     if (!this.#mayMerge) return
     this.#mayMerge = false
     await this.#runs.merge()
-  }
-
-  #append(entry: Entry, isNew: boolean): void {
-    this.#fresh.push(entry)
-    this.#freshBytes += entry.storedBytes
-    this.#host.journal.record(() => {
-      this.#fresh.pop()
-      this.#freshBytes -= entry.storedBytes
-    })
-    if (entry.flags !== INDEXED) this.pending.append(entry, isNew)
   }
 
   #tailIsFull(): boolean {

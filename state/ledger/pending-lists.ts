@@ -1,60 +1,23 @@
 import type { LedgerWrites, PendingRow } from '../backend.ts'
 import { type CacheHost, type Evictable, WriteSet } from '../cache.ts'
-import { JOINS_PENDING, RESTARTS_PENDING } from './block.ts'
 import type { BlockLog } from './block-log.ts'
-import { Entry } from './entry.ts'
-import { logIn, pack, unpack } from './packed-log.ts'
+import { type Entry, JOINS_PENDING, RESTARTS_PENDING } from './entry.ts'
+import { PendingLog } from './pending-log.ts'
 
-const LIST_BYTES = 400
-const BLOCK_ID_BYTES = 16
 /** A shorter log is left alone, so that a batch of ordinary size is written once. */
 export const COMPACT_AT = 1024
 const COMPACTED_AT_ONCE = 64
-/** Fewer entries are not worth packing. */
-const PACK_AT = 16
-const PACKED_BYTES = 200
 
-/** A key's pending entries since it last settled, as a log of joins and leaves. */
-interface List {
-  /** The blocks that hold the log. */
-  readonly blocks: number[]
-  /** How many of the first blocks hold entries that are not in `log`. */
-  unread: number
-  /** Stored entries that come before `log`. There are none while any block is unread. */
-  packed: Buffer[]
-  log: Entry[]
-  /** Of `packed` and `log`. */
-  logBytes: number
-  /** How many more entries the log takes before it is looked at for compaction. */
-  room: number
-  /** The whole log is in memory, and it is known to hold nothing but one join for each id. */
-  simple: boolean
-  settled: boolean
-}
-
-interface Holder extends Evictable {
+/** A key's pending entries: its log, and then its fresh entries. */
+interface List extends Evictable {
   readonly key: string
-  list: List
+  log: PendingLog
+  /** How many more entries it takes before it is looked at for compaction. */
+  room: number
+  /** It is known to hold nothing but one join for each id. */
+  simple: boolean
   /** Whether the backend holds a row. */
   stored: boolean
-}
-
-function newList(blocks: readonly number[] = []): List {
-  const room = COMPACT_AT - blocks.length
-  return {
-    blocks: [...blocks],
-    unread: blocks.length,
-    packed: [],
-    log: [],
-    logBytes: 0,
-    room,
-    simple: blocks.length === 0,
-    settled: false,
-  }
-}
-
-function sizeOf({ blocks, logBytes }: List): number {
-  return LIST_BYTES + blocks.length * BLOCK_ID_BYTES + logBytes
 }
 
 /** Each key's pending entries. A row lists their blocks, so adding one reads nothing and settling rewrites nothing. */
@@ -63,12 +26,12 @@ export class PendingLists {
   dirtyBytes = 0
   readonly #host: CacheHost
   readonly #blocks: BlockLog
-  readonly #holders = new Map<string, Holder>()
-  readonly #writes = new WriteSet<Holder>()
+  readonly #lists = new Map<string, List>()
+  readonly #writes = new WriteSet<List>()
   #wanted = new Set<string>()
-  /** Lists whose blocks are being read. */
-  readonly #reading = new Set<List>()
-  /** Keys whose logs have run out of room. */
+  /** Logs whose blocks are being read. */
+  readonly #reading = new Set<PendingLog>()
+  /** Keys whose lists have run out of room. */
   readonly #long = new Set<string>()
 
   constructor(host: CacheHost, blocks: BlockLog) {
@@ -78,7 +41,7 @@ export class PendingLists {
 
   /** Whether the key's list can be changed. If not, the next `load` fetches its row. */
   want(key: string): boolean {
-    if (this.#holders.has(key)) return true
+    if (this.#lists.has(key)) return true
     this.#wanted.add(key)
     return false
   }
@@ -86,13 +49,9 @@ export class PendingLists {
   /** Whether the key's list can be read. If not, loading the rows and blocks gets closer. */
   wantEntries(key: string): boolean {
     if (!this.want(key)) return false
-    const { list } = this.#holder(key)
-    if (list.packed.length > 0) {
-      const unpacked = list.packed.splice(0).flatMap((packed) => unpack(key, packed, list.blocks[0]))
-      this.#setLog(list, unpacked.concat(list.log))
-    }
-    if (list.unread > 0 && !this.#reading.has(list)) this.#read(key, list)
-    return list.unread === 0
+    const list = this.#list(key)
+    if (list.log.unread > 0 && !this.#reading.has(list.log)) this.#read(list)
+    return list.log.unread === 0
   }
 
   load(): Promise<void> | undefined {
@@ -100,87 +59,73 @@ export class PendingLists {
     const keys = [...this.#wanted]
     this.#wanted = new Set()
     return this.#host.reader.readPending(this.#host.shard, keys).then((rows) => {
-      const stored = new Map(rows.map(({ key, blocks }) => [key, blocks]))
+      const rowOf = new Map(rows.map(({ key, blocks }) => [key, blocks]))
       for (const key of keys) {
-        const list = newList(stored.get(key))
-        this.#holders.set(key, { key, list, stored: stored.has(key), cut: 0, used: false })
-        this.bytes += sizeOf(list)
+        const log = new PendingLog([...(rowOf.get(key) ?? [])])
+        const stored = rowOf.has(key)
+        this.#lists.set(key, { key, log, room: COMPACT_AT - log.unread, simple: !stored, stored, cut: 0, used: false })
+        this.bytes += log.bytes
       }
     })
   }
 
-  /** The newest entry of each id that is pending, in the order in which the ids joined. */
-  entries(key: string): readonly Entry[] {
-    const { log, simple } = this.#holder(key).list
-    if (simple) return log
-    const entries = new Map<string, Entry>()
-    for (const entry of log) {
-      if (entry.flags & JOINS_PENDING) entries.set(entry.id, entry)
-      else entries.delete(entry.id)
-    }
-    return [...entries.values()]
+  /** The newest entry of each id that is pending, in the order in which the ids joined. The entries must be loaded. */
+  entries(key: string): Entry[] {
+    const list = this.#list(key)
+    return list.simple ? this.#wholeLog(list) : stillPending(this.#wholeLog(list))
   }
 
   /** Whether the key's list began before this block. The list must be loaded. */
   beganBefore(key: string, block: number): boolean {
-    return this.#holder(key).list.blocks[0] < block
+    return this.#list(key).log.blocks[0] < block
   }
 
-  /** The id's newest entry, if it is pending. The entries must be loaded. */
-  entry(key: string, id: string): Entry | undefined {
-    const entry = this.#holder(key).list.log.findLast((each) => each.id === id)
-    return entry && entry.flags & JOINS_PENDING ? entry : undefined
-  }
-
-  /** `isNew` says that the ledger has no other entry with this id. */
-  append(entry: Entry, isNew: boolean): void {
-    const { key, list } = this.#change(entry.key)
-    // One string for all the key's entries, not one each.
-    entry.key = key
+  /** Takes note of a fresh join or leave. `isNew` says that the ledger has no other entry with its id. */
+  count(key: string, isNew: boolean): void {
+    const list = this.#change(key)
     list.simple &&= isNew
-    this.#log(list, entry)
-    if (--list.room <= 0) this.#long.add(entry.key)
-    this.#host.journal.record(() => {
-      list.log.pop()
-      this.#account(list, -entry.bytes)
-    })
+    if (--list.room <= 0) this.#long.add(key)
   }
 
   settle(key: string): void {
-    const holder = this.#change(key)
-    const { list } = holder
-    this.#replace(holder, newList())
-    this.#host.journal.record(() => this.#replace(holder, list))
+    const list = this.#change(key)
+    const { log, room, simple } = list
+    const { fresh } = this.#blocks
+    fresh.settle(key)
+    this.#replace(list, new PendingLog([]), COMPACT_AT, true)
+    this.#host.journal.record(() => {
+      fresh.removeNewest(key)
+      this.#replace(list, log, room, simple)
+    })
   }
 
   get mayCompact(): boolean {
     return this.#long.size > 0
   }
 
-  /** Rewrites long logs as just their pending entries, and returns those for the next cut. Call it between steps. */
-  async compact(): Promise<Entry[]> {
+  /** Rewrites long logs as just their pending entries, for the next cut to store. Call it between steps. */
+  async compact(): Promise<void> {
     const keys = [...this.#long.values().take(COMPACTED_AT_ONCE)]
+    for (const key of keys) this.#long.delete(key)
     while (keys.filter((key) => !this.wantEntries(key)).length > 0) {
       await Promise.all([this.load(), this.#blocks.load()])
     }
-    for (const key of keys) this.#long.delete(key)
-    return keys.flatMap((key) => this.#compact(key))
+    for (const key of keys) this.#compact(key)
   }
 
-  /** `entries` have just been given their blocks. */
-  cut(entries: readonly Entry[]): LedgerWrites['pending'] {
-    for (const { list, block } of entries) {
-      if (!list || list.settled || list.blocks.at(-1) === block) continue
-      list.blocks.push(block)
-      this.bytes += BLOCK_ID_BYTES
-    }
+  /** Hears of fresh entries as a cut puts them in a block. */
+  logged(key: string, block: number, text: string): void {
+    this.#resize(this.#lists.get(key) as List, (log) => log.add(block, text))
+  }
+
+  cut(): LedgerWrites['pending'] {
     const put: PendingRow[] = []
     const remove: string[] = []
-    for (const holder of this.#writes.cut()) {
-      const { key, list } = holder
-      if (list.blocks.length > 0) put.push({ key, blocks: [...list.blocks] })
-      else if (holder.stored) remove.push(key)
-      holder.stored = list.blocks.length > 0
+    for (const list of this.#writes.cut()) {
+      const { key, log } = list
+      if (log.blocks.length > 0) put.push({ key, blocks: [...log.blocks] })
+      else if (list.stored) remove.push(key)
+      list.stored = log.blocks.length > 0
     }
     this.dirtyBytes = 0
     return { put, remove }
@@ -192,104 +137,90 @@ export class PendingLists {
 
   shrink(bytes: number, hard: boolean): void {
     const target = this.bytes - bytes
-    for (const { key, list } of this.#holders.values()) {
+    for (const list of this.#lists.values()) {
       if (this.bytes <= target) return
-      if (list.unread === 0 && list.log.length >= PACK_AT) this.#pack(key, list)
+      this.#resize(list, (log) => log.pack())
     }
-    for (const [key, holder] of this.#holders) {
+    for (const [key, list] of this.#lists) {
       if (this.bytes <= target) return
-      if (this.#reading.has(holder.list)) continue
-      if (hard) this.#forgetDurable(holder.list)
-      if (!this.#writes.mayEvict(holder, hard)) continue
-      this.#holders.delete(key)
-      this.bytes -= sizeOf(holder.list)
+      if (this.#reading.has(list.log)) continue
+      // A key that changes in every checkpoint is never evicted, so its entries must be able to go alone.
+      if (hard) this.#resize(list, (log) => log.forget())
+      if (!this.#writes.mayEvict(list, hard)) continue
+      this.#lists.delete(key)
+      this.bytes -= list.log.bytes
     }
   }
 
-  #holder(key: string): Holder {
-    const holder = this.#holders.get(key) as Holder
-    holder.used = true
-    return holder
+  #list(key: string): List {
+    const list = this.#lists.get(key) as List
+    list.used = true
+    return list
   }
 
-  #change(key: string): Holder {
-    const holder = this.#holder(key)
-    if (this.#writes.add(holder)) this.dirtyBytes += sizeOf(holder.list) - holder.list.logBytes
-    return holder
+  #change(key: string): List {
+    const list = this.#list(key)
+    if (this.#writes.add(list)) this.dirtyBytes += list.log.rowBytes
+    return list
   }
 
-  #replace(holder: Holder, list: List): void {
-    this.bytes += sizeOf(list) - sizeOf(holder.list)
-    holder.list.settled = true
-    holder.list = list
-    list.settled = false
-  }
-
-  #log(list: List, entry: Entry): void {
-    entry.list = list
-    list.log.push(entry)
-    this.#account(list, entry.bytes)
-  }
-
-  #setLog(list: List, log: Entry[]): void {
+  #replace(list: List, log: PendingLog, room: number, simple: boolean): void {
+    this.bytes += log.bytes - list.log.bytes
     list.log = log
-    const packedBytes = list.packed.reduce((sum, { length }) => sum + PACKED_BYTES + length, 0)
-    this.#account(list, log.reduce((sum, entry) => sum + entry.bytes, packedBytes) - list.logBytes)
+    list.room = room
+    list.simple = simple
   }
 
-  #account(list: List, bytes: number): void {
-    list.logBytes += bytes
-    if (!list.settled) this.bytes += bytes
+  #resize({ log }: List, change: (log: PendingLog) => void): void {
+    const before = log.bytes
+    change(log)
+    this.bytes += log.bytes - before
   }
 
-  #compact(key: string): Entry[] {
-    const { list } = this.#holder(key)
-    const { blocks, log } = list
-    const pending = this.entries(key)
+  #wholeLog({ key, log }: List): Entry[] {
+    const entries = log.entries(this.#blocks.fresh.pendingLog(key))
+    const restart = entries.findLastIndex(({ flags }) => flags & RESTARTS_PENDING)
+    return restart > 0 ? entries.slice(restart) : entries
+  }
+
+  #compact(key: string): void {
+    const list = this.#list(key)
+    const { blocks } = list.log
+    const log = this.#wholeLog(list)
+    const pending = stillPending(log)
     list.room = Math.max(COMPACT_AT, pending.length)
-    if (blocks.length === 0 || (2 * pending.length > log.length && blocks.length < COMPACT_AT)) return []
+    if (blocks.length === 0 || (2 * pending.length > log.length && blocks.length < COMPACT_AT)) return
 
+    const { fresh } = this.#blocks
+    fresh.settle(key)
     // The copies are not indexed, so the first block stays listed: `beganBefore` must cover the originals.
-    const next = { ...newList(pending.length > 0 ? [blocks[0]] : []), unread: 0, room: list.room }
-    this.#replace(this.#change(key), next)
-    for (const { id, version, text } of pending) {
-      const flags = next.log.length === 0 ? JOINS_PENDING | RESTARTS_PENDING : JOINS_PENDING
-      this.#log(next, new Entry(key, id, version, flags, text))
+    this.#replace(this.#change(key), new PendingLog(pending.length > 0 ? [blocks[0]] : [], 0), list.room, true)
+    for (const [at, entry] of pending.entries()) {
+      fresh.add(key, at === 0 ? JOINS_PENDING | RESTARTS_PENDING : JOINS_PENDING, entry.id, entry.version, entry)
     }
-    return next.log
   }
 
-  #read(key: string, list: List): void {
-    const earlier: Entry[] = []
-    this.#reading.add(list)
-    list.blocks.slice(0, list.unread).forEach((blockId, at) => {
+  #read(list: List): void {
+    const { key, log } = list
+    const unread = log.blocks.slice(0, log.unread)
+    let text = ''
+    this.#reading.add(log)
+    for (const blockId of unread) {
       this.#blocks.want(blockId, (block) => {
-        for (const entry of logIn(block, key, blockId)) earlier.push(entry)
-        if (at < list.unread - 1) return
-        const log = earlier.concat(list.log)
-        const restart = log.findLastIndex(({ flags }) => flags & RESTARTS_PENDING)
-        this.#setLog(list, restart > 0 ? log.slice(restart) : log)
-        list.unread = 0
-        this.#reading.delete(list)
+        text += block.section(key).toString('latin1')
+        if (blockId !== unread.at(-1)) return
+        if (list.log === log) this.#resize(list, () => log.fill(text))
+        this.#reading.delete(log)
       })
-    })
+    }
   }
+}
 
-  #pack(key: string, list: List): void {
-    const { durableId } = this.#blocks
-    const count = list.log.findLastIndex(({ block }) => block > 0 && block <= durableId) + 1
-    if (count < PACK_AT) return
-    list.packed.push(pack(key, list.log.slice(0, count)))
-    this.#setLog(list, list.log.slice(count))
+function stillPending(log: readonly Entry[]): Entry[] {
+  const entries = new Map<string, Entry>()
+  for (const entry of log) {
+    if (entry.flags & JOINS_PENDING) entries.set(entry.id, entry)
+    else entries.delete(entry.id)
   }
-
-  /** A key that changes in every checkpoint is never evicted, so its older entries must be able to go alone. */
-  #forgetDurable(list: List): void {
-    const { durableId } = this.#blocks
-    const log = list.log.filter(({ block }) => block === 0 || block > durableId)
-    list.packed = []
-    this.#setLog(list, log)
-    list.simple = false
-    list.unread = list.blocks.findLastIndex((block) => block <= durableId) + 1
-  }
+  return [...entries.values()]
 }

@@ -1,5 +1,5 @@
 import { KIB, MIB } from '../../core/units.ts'
-import { group, insert, tuple, type Value } from './sql.ts'
+import { group, insert, replacing, tuple, type Value } from './sql.ts'
 
 const PACKET_BYTES = 4 * MIB
 /** From here on, the driver's passes over hex text cost more than the extra round trips of binding. */
@@ -15,6 +15,7 @@ type Parameter = Buffer | number | null
 interface BoundInsert {
   readonly into: string
   readonly rows: readonly Parameter[][]
+  readonly replaced: readonly string[]
 }
 
 export type Statement = string | BoundInsert
@@ -27,13 +28,18 @@ export interface RoundTrip {
 }
 
 /** For rows that are mostly bytes. */
-export function insertBlobs(table: string, columns: string, values: readonly Value[][]): Statement[] {
+export function insertBlobs(
+  table: string,
+  columns: string,
+  values: readonly Value[][],
+  replaced: readonly string[] = [],
+): Statement[] {
   const rows = values.map((row) =>
     row.map((value) => (typeof value === 'string' ? Buffer.from(value) : (value ?? null))),
   )
-  if (sizeOf(rows.flat()) >= BIND_FROM_BYTES) return [{ into: `${table} (${columns})`, rows }]
+  if (sizeOf(rows.flat()) >= BIND_FROM_BYTES) return [{ into: `${table} (${columns})`, rows, replaced }]
   const tuples = rows.map((row) => tuple(...row))
-  return insert(table, columns, tuples)
+  return insert(table, columns, tuples, replaced)
 }
 
 /** As few as fit. Only a single statement or row that is too large makes one exceed `maxBytes`. */
@@ -56,11 +62,11 @@ function textTrips(all: readonly string[], maxBytes: number): RoundTrip[] {
   }))
 }
 
-function boundTrips({ into, rows }: BoundInsert, maxBytes: number): RoundTrip[] {
+function boundTrips({ into, rows, replaced }: BoundInsert, maxBytes: number): RoundTrip[] {
   const placeholders = `(${rows[0].map(() => '?').join(',')})`
   return group(rows, sizeOf, maxBytes, BOUND_ROWS).map((some) => {
     const parameters = some.flat()
-    const statement = `INSERT INTO ${into} VALUES ${some.map(() => placeholders).join(',')}`
+    const statement = `INSERT INTO ${into} VALUES ${some.map(() => placeholders).join(',')}${replacing(replaced)}`
     return { statements: [statement], parameters, bytes: sizeOf(parameters) }
   })
 }

@@ -57,11 +57,14 @@ export function forList(items: Iterable<string>, statement: (list: string) => st
   return groups.map((some) => statement(some.join(',')))
 }
 
-/** Where a row with the same key exists, its `replaced` columns are overwritten. */
-export function insert(table: string, columns: string, tuples: string[], replaced: readonly string[] = []): string[] {
+/** Ends an INSERT so that, where a row with the same key exists, its `replaced` columns are overwritten. */
+export function replacing(replaced: readonly string[]): string {
   const updates = replaced.map((column) => `${column} = new.${column}`).join(', ')
-  const tail = updates && ` AS new ON DUPLICATE KEY UPDATE ${updates}`
-  return forList(tuples, (list) => `INSERT INTO ${table} (${columns}) VALUES ${list}${tail}`)
+  return updates && ` AS new ON DUPLICATE KEY UPDATE ${updates}`
+}
+
+export function insert(table: string, columns: string, tuples: string[], replaced: readonly string[] = []): string[] {
+  return forList(tuples, (list) => `INSERT INTO ${table} (${columns}) VALUES ${list}${replacing(replaced)}`)
 }
 
 /**

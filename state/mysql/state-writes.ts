@@ -75,7 +75,7 @@ class StateWrites {
     const shard = 'store_id, part'
     return [
       ...(await this.#blockStatements()),
-      ...insertBlobs('millrace_pages', `${shard}, run, page, bytes`, this.#pages),
+      ...insertBlobs('millrace_pages', `${shard}, run, page, bytes`, this.#pages, ['bytes']),
       ...insert('millrace_rows', `${shard}, row_key, sub_key, value, expires_at`, this.#rows, ['value', 'expires_at']),
       ...insert('millrace_deadlines', `${shard}, row_key, due_at`, this.#deadlines, ['due_at']),
       ...insert('millrace_runs', `${shard}, run, ids, oldest, newest`, this.#runs, ['ids', 'oldest', 'newest']),
