@@ -71,7 +71,7 @@ test.each(['v8.17.0', 'v22.3.0', 'v22.21.1', 'v23.11.0', 'v24.5.0'])('Node %s is
 
 test('without micromamba, it says what to install', async () => {
   fs.rmSync(join(home, 'bin/micromamba'))
-  expect(await launch()).toEqual({ code: 1, stdout: '', stderr: expect.stringMatching(/v20\.20\.2.*Install Node 24/s) })
+  expect(await launch()).toEqual({ code: 1, stdout: '', stderr: expect.stringMatching(/v20\.20\.2.*Install Node 26/s) })
 })
 
 test.each(['flock', 'perl'])('launchers that start together install once, locking with %s', async (locker) => {

@@ -1,10 +1,11 @@
-import { bytes, type KeyContext, store, string, topic, topology } from 'millrace'
+import { type KeyContext, type Serde, store, string, topic, topology } from 'millrace'
 import { settingsFrom } from '../../examples/warehouse/settings.ts'
 
 type Context = KeyContext<string, 'emit'>
 
 const EMIT_EVERY_MS = 1000
 const { inputTopic, topicPrefix } = settingsFrom(process.env)
+const unread: Serde<null> = { encode: () => '', decode: () => null }
 /** `waiting` means that the `emit` deadline is set. */
 const counts = store<[count: number, emittedAt: number, waiting: boolean]>('counts')
 
@@ -14,11 +15,12 @@ function emit(context: Context, count: number): undefined {
 }
 
 function add(context: Context): undefined {
-  const [count, emittedAt, waiting] = context.state(counts).get() ?? [0, 0, false]
+  const cell = context.state(counts)
+  const [count, emittedAt, waiting] = cell.get() ?? [0, 0, false]
   const at = emittedAt + EMIT_EVERY_MS
   if (!waiting && at <= context.now) return emit(context, count + 1)
   if (!waiting) context.schedule('emit', { at })
-  context.state(counts).set([count + 1, emittedAt, true])
+  cell.set([count + 1, emittedAt, true])
 }
 
 /**
@@ -27,7 +29,7 @@ function add(context: Context): undefined {
  */
 export default topology('count', (builder) => {
   builder
-    .stream(topic(inputTopic, { value: bytes() }))
+    .stream(topic(inputTopic, { value: unread }))
     .groupByKey()
     .process<string, 'emit'>('count', {
       stores: [counts],

@@ -54,11 +54,13 @@ export interface Failure {
   readonly error: unknown
 }
 
+const NO_ACTIONS: never[] = []
+
 /** Work that succeeds or is dead-lettered as a whole: a record, a punctuator call, or a released value. */
 export class Unit {
   readonly origin: Arrival | Punctuation | Release
   /** What the code now running has asked for, in order. */
-  actions: (Call | Effect)[] = []
+  actions: (Call | Effect)[] = NO_ACTIONS
   /** The step now running. */
   step: string
   /** It stands even if the user's code catches the error. */
@@ -77,7 +79,9 @@ export class Unit {
       const limits = `${MAX_FAN_OUT} outputs and calls, and ${MAX_FAN_OUT_BYTES} bytes`
       throw this.fail(new RecordError('FAN_OUT_TOO_LARGE', `One record or punctuator call is limited to ${limits}.`))
     }
-    this.actions.push(action)
+    // Most units have one action, and a first push would make room for seventeen.
+    if (this.#added === 1) this.actions = [action]
+    else this.actions.push(action)
   }
 
   fail<E>(error: E): E {
