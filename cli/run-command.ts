@@ -8,15 +8,13 @@ import { loadTopology } from './load-topology.ts'
 const SIGNALS = ['SIGINT', 'SIGTERM'] as const
 /** A terminal and a parent process may both pass on one Ctrl-C. */
 const REPEAT_MS = 1000
-/** Of the `memory` option. */
-const GARBAGE_SHARE = 0.4
 
 /** Runs until a signal, then stops gracefully. A second signal ends the process at once, which loses nothing. */
 export async function runCommand(topologyFile: string): Promise<void> {
   const topology = await loadTopology(topologyFile)
   const options = optionsFromEnv()
   const app = createApp(topology, { ...options, registry: processRegistry() })
-  limitGarbage(GARBAGE_SHARE * appOptions.shape.memory.parse(options.memory))
+  limitGarbage(appOptions.shape.memory.parse(options.memory))
   const { promise: signalled, resolve } = Promise.withResolvers<void>()
   let firstAt: number | undefined
   for (const signal of SIGNALS) {

@@ -165,6 +165,8 @@ export interface TaskCheckpoint {
 /** The names under which an app keeps state. They are unique across kinds. */
 export interface Catalog {
   readonly rows: readonly string[]
+  /** Those of `rows` that have a retention. A name that has ever been among them is pruned from then on. */
+  readonly expiring?: readonly string[]
   readonly deadlines: readonly string[]
   /** Infinity keeps a ledger's blocks forever. */
   readonly ledgers: readonly { readonly name: string; readonly retentionMs: number }[]

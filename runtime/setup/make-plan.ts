@@ -135,8 +135,10 @@ function deadLettersTo(topic: LiveTopic): Destination {
 
 export function catalogOf({ stages }: Topology): Catalog {
   const stores = stages.flatMap((stage) => stage.stores)
+  const rows = stores.filter(({ kind }) => kind !== 'ledger')
   return {
-    rows: stores.filter(({ kind }) => kind !== 'ledger').map(({ name }) => name),
+    rows: rows.map(({ name }) => name),
+    expiring: rows.filter(({ retentionMs }) => retentionMs < Infinity).map(({ name }) => name),
     deadlines: stages.flatMap(({ deadlines }) => deadlines),
     ledgers: stores.filter(({ kind }) => kind === 'ledger').map(({ name, retentionMs }) => ({ name, retentionMs })),
   }

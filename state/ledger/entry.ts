@@ -1,3 +1,4 @@
+import { StopError } from '../../core/errors.ts'
 import type { Packed } from './value-codec.ts'
 
 /** What an entry does. It may do several. */
@@ -36,7 +37,9 @@ export function writeEntry(to: Buffer, at: number, flags: number, id: string, ve
 }
 
 export function entryEnd(bytes: Buffer, at: number): number {
-  return at + bytes.readInt32LE(at + FIELD.length)
+  const end = at + FIELD.id <= bytes.length ? at + bytes.readInt32LE(at + FIELD.length) : at
+  if (end >= at + FIELD.id && end <= bytes.length) return end
+  throw new StopError('STATE_DAMAGED', 'A block of a ledger holds a broken entry. Restore MySQL from a backup.')
 }
 
 /** A view of one entry. Entries are kept as bytes, which the garbage collector never walks, and viewed only briefly. */

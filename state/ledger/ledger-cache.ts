@@ -174,7 +174,7 @@ export class LedgerCache implements Cache {
     const before = this.#tail.get(hash)
     const position = this.#tail.set(hash, version, -fresh.next)
     fresh.add(key, pending ? INDEXED | JOINS_PENDING : INDEXED, id, version, packed, position)
-    if (pending) this.pending.count(key, !before && probe !== undefined && probe.inRuns === undefined && !probe.entry)
+    if (pending) this.pending.joined(key, !before && probe !== undefined && probe.inRuns === undefined && !probe.entry)
     this.#host.journal.record(() => {
       fresh.removeNewest(key)
       if (before) this.#tail.set(hash, before.version, before.block)
@@ -187,7 +187,7 @@ export class LedgerCache implements Cache {
   withdraw(key: string, id: string): void {
     const { fresh } = this.#blocks
     fresh.add(key, LEAVES_PENDING, id)
-    this.pending.count(key, false)
+    this.pending.left(key)
     this.#host.journal.record(() => fresh.removeNewest(key))
   }
 
@@ -245,10 +245,7 @@ export class LedgerCache implements Cache {
     if (!this.pending.want(probe.key)) return UNKNOWN
     if (!this.pending.beganBefore(probe.key, expiredBefore)) return undefined
     if (!this.pending.wantEntries(probe.key)) return UNKNOWN
-    probe.entry = this.pending
-      .entries(probe.key)
-      .find(({ id }) => id === probe.id)
-      ?.detach()
+    probe.entry = this.pending.entry(probe.key, probe.id)
     return probe.entry && { version: probe.entry.version, block: expiredBefore }
   }
 

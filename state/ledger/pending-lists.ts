@@ -33,6 +33,8 @@ export class PendingLists {
   readonly #reading = new Set<PendingLog>()
   /** Keys whose lists have run out of room. */
   readonly #long = new Set<string>()
+  /** By key, then id: the lists that have been searched since the last cut. Later joins are not added. */
+  readonly #searched = new Map<string, Map<string, Entry>>()
 
   constructor(host: CacheHost, blocks: BlockLog) {
     this.#host = host
@@ -75,13 +77,28 @@ export class PendingLists {
     return list.simple ? this.#wholeLog(list) : stillPending(this.#wholeLog(list))
   }
 
+  /** The id's entry, if it is pending and has not joined since the last cut. The entries must be loaded. */
+  entry(key: string, id: string): Entry | undefined {
+    if (!this.#searched.has(key)) {
+      this.#searched.set(key, new Map(this.entries(key).map((entry) => [entry.id, entry])))
+      this.#host.journal.record(() => this.#searched.delete(key))
+    }
+    return this.#searched.get(key)?.get(id)
+  }
+
   /** Whether the key's list began before this block. The list must be loaded. */
   beganBefore(key: string, block: number): boolean {
     return this.#list(key).log.blocks[0] < block
   }
 
-  /** Takes note of a fresh join or leave. `isNew` says that the ledger has no other entry with its id. */
-  count(key: string, isNew: boolean): void {
+  /** Takes note of a fresh leave. */
+  left(key: string): void {
+    this.#searched.delete(key)
+    this.joined(key, false)
+  }
+
+  /** Takes note of a fresh join. `isNew` says that the ledger has no other entry with its id. */
+  joined(key: string, isNew: boolean): void {
     const list = this.#change(key)
     list.simple &&= isNew
     if (--list.room <= 0) this.#long.add(key)
@@ -128,6 +145,7 @@ export class PendingLists {
       list.stored = log.blocks.length > 0
     }
     this.dirtyBytes = 0
+    this.#searched.clear()
     return { put, remove }
   }
 
@@ -137,6 +155,7 @@ export class PendingLists {
 
   shrink(bytes: number, hard: boolean): void {
     const target = this.bytes - bytes
+    if (bytes > 0) this.#searched.clear()
     for (const list of this.#lists.values()) {
       if (this.bytes <= target) return
       this.#resize(list, (log) => log.pack())
@@ -166,6 +185,7 @@ export class PendingLists {
 
   #replace(list: List, log: PendingLog, room: number, simple: boolean): void {
     this.bytes += log.bytes - list.log.bytes
+    this.#searched.delete(list.key)
     list.log = log
     list.room = room
     list.simple = simple

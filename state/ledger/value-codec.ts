@@ -23,7 +23,8 @@ export interface Packed {
  * spells out its own.
  */
 export class ValueCodec {
-  readonly #shapes: string[][]
+  /** The packer counts the lasting ones. Past those it leaves shapes that single values spelt out. */
+  readonly #shapes: string[][] & { sharedLength?: number }
   readonly #packr: Packr
   #storedShapes: number
 
@@ -53,8 +54,9 @@ export class ValueCodec {
 
   /** All the shapes, if there are new ones. They must be stored no later than the values that use them. */
   cut(): Buffer | undefined {
-    if (this.#shapes.length === this.#storedShapes) return undefined
-    this.#storedShapes = this.#shapes.length
-    return Buffer.from(JSON.stringify(this.#shapes))
+    const shapes = this.#shapes.slice(0, this.#shapes.sharedLength)
+    if (shapes.length === this.#storedShapes) return undefined
+    this.#storedShapes = shapes.length
+    return Buffer.from(JSON.stringify(shapes))
   }
 }

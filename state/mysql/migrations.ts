@@ -20,7 +20,8 @@ export const MIGRATIONS: readonly (readonly string[])[] = [
     ),
     createTable(
       'millrace_stores',
-      `id INT NOT NULL AUTO_INCREMENT PRIMARY KEY, ${APP}, name VARBINARY(512) NOT NULL, UNIQUE KEY by_name (app, name)`,
+      `id INT NOT NULL AUTO_INCREMENT PRIMARY KEY, ${APP}, name VARBINARY(512) NOT NULL,
+      expiring BOOLEAN NOT NULL DEFAULT FALSE, UNIQUE KEY by_name (app, name)`,
     ),
     createTable(
       'millrace_tasks',
@@ -35,7 +36,7 @@ export const MIGRATIONS: readonly (readonly string[])[] = [
     createTable(
       'millrace_rows',
       `${SHARD}, ${KEY}, sub_key VARBINARY(1024) NOT NULL, value MEDIUMTEXT NOT NULL, expires_at DOUBLE,
-      PRIMARY KEY (store_id, part, row_key, sub_key), KEY by_expiry (store_id, expires_at)`,
+      PRIMARY KEY (store_id, part, row_key, sub_key)`,
     ),
     createTable(
       'millrace_deadlines',

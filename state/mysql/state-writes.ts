@@ -73,6 +73,8 @@ class StateWrites {
 
   async statements(): Promise<Statement[]> {
     const shard = 'store_id, part'
+    // Roughly in the order of their keys, so that neighbours find their page in the processor's cache.
+    for (const tuples of [this.#rows, this.#deadlines, this.#pending]) tuples.sort()
     return [
       ...(await this.#blockStatements()),
       ...insertBlobs('millrace_pages', `${shard}, run, page, bytes`, this.#pages, ['bytes']),

@@ -24,6 +24,18 @@ export class StoreIds {
     for (const [name, id] of stored) if (names.includes(name)) this.#ids.set(name, id)
   }
 
+  async markExpiring(connection: Connection, names: readonly string[]): Promise<void> {
+    await connection.run(names.map((name) => `UPDATE millrace_stores SET expiring = TRUE WHERE id = ${this.of(name)}`))
+  }
+
+  /** Of the registered names, those that have ever been marked. */
+  async readExpiring(connection: Connection): Promise<number[]> {
+    const rows = await connection.select<[Buffer, number]>(
+      `SELECT name, id FROM millrace_stores WHERE app = ${literal(this.#app)} AND expiring`,
+    )
+    return rows.filter(([name]) => this.#ids.has(name.toString())).map(([, id]) => id)
+  }
+
   of(name: string): number {
     const id = this.#ids.get(name)
     if (id !== undefined) return id

@@ -3,14 +3,13 @@ import { DAY_MS } from '../../core/units.ts'
 import { BLOCK_IDS_PER_MS, type Catalog } from '../backend.ts'
 import { BlocksTable, daysToAdd } from './blocks-table.ts'
 import type { Connection } from './connection.ts'
+import { removeExpiredRows } from './expired-rows.ts'
 import { isBusy } from './mysql-errors.ts'
 import { withNamedLock } from './named-lock.ts'
 import type { Pool } from './pool.ts'
-import { deleteByKey, forList, literal, tuple } from './sql.ts'
 import type { StoreIds } from './store-ids.ts'
 import { LOCK_WAIT_S } from './timings.ts'
 
-const ROWS_AT_ONCE = 1000
 const ATTEMPTS = 3
 
 /** Makes room for an app's names, and removes what has expired under them. One instance at a time changes partitions. */
@@ -19,7 +18,6 @@ export class Upkeep {
   readonly #lockName: string
   readonly #ids: StoreIds
   readonly #logger: Logger
-  readonly #rowStores = new Set<string>()
   readonly #retentionsMs = new Map<string, number>()
 
   constructor(pool: Pool, app: string, ids: StoreIds, logger: Logger) {
@@ -29,10 +27,10 @@ export class Upkeep {
     this.#logger = logger
   }
 
-  register({ rows, deadlines, ledgers }: Catalog, now: number): Promise<void> {
+  register({ rows, expiring = [], deadlines, ledgers }: Catalog, now: number): Promise<void> {
     return this.#pool.use(async (connection) => {
       await this.#ids.register(connection, [...rows, ...deadlines, ...ledgers.map(({ name }) => name)])
-      for (const name of rows) this.#rowStores.add(name)
+      await this.#ids.markExpiring(connection, expiring)
       for (const { name, retentionMs } of ledgers) {
         const table = new BlocksTable(connection, this.#ids.of(name))
         const ends = await table.readEnds()
@@ -53,7 +51,7 @@ export class Upkeep {
           await this.#addDays(connection, name, retentionMs, now)
           await this.#dropDays(connection, name, now - retentionMs)
         }
-        for (const name of this.#rowStores) await removeExpiredRows(connection, this.#ids.of(name), now)
+        for (const id of await this.#ids.readExpiring(connection)) await removeExpiredRows(connection, id, now)
       }),
     )
   }
@@ -108,20 +106,4 @@ async function withoutPending(reader: Connection, storeId: number, ends: number[
     `SELECT MIN(oldest) FROM millrace_pending WHERE store_id = ${storeId}`,
   )
   return ends.filter((end) => oldest === null || end * DAY_MS * BLOCK_IDS_PER_MS <= oldest)
-}
-
-/** Passes over the rows that a checkpoint holds. It never waits for one, so it cannot deadlock with one. */
-async function removeExpiredRows(connection: Connection, storeId: number, now: number): Promise<void> {
-  for (let full = true; full; ) {
-    const [, expired] = await connection.run([
-      'BEGIN',
-      `SELECT part, row_key, sub_key FROM millrace_rows FORCE INDEX (by_expiry)
-      WHERE store_id = ${storeId} AND expires_at <= ${literal(now)} LIMIT ${ROWS_AT_ONCE} FOR UPDATE SKIP LOCKED`,
-    ])
-    const keys = (expired as [number, Buffer, Buffer][]).map((key) => tuple(storeId, ...key))
-    const remove = (list: string): string =>
-      deleteByKey('millrace_rows', `(store_id, part, row_key, sub_key) IN (${list})`)
-    await connection.run([...forList(keys, remove), 'COMMIT'])
-    full = keys.length === ROWS_AT_ONCE
-  }
 }

@@ -76,3 +76,30 @@ test('the packed form is part of the stored format, and never changes', () => {
   const bytes = Buffer.from('40a14192cb3ff8000000000000c0', 'hex')
   expect(codec.unpack({ bytes, start: 0, end: bytes.length, size: 0 })).toEqual({ id: 'A', lines: [1.5, null] })
 })
+
+test('whatever is packed, read and cut in whatever order, every later owner reads it and packs on', () => {
+  const field = fc.oneof(fc.nat(50).map(String), fc.constant('long'.repeat(300)))
+  const step = fc.oneof(
+    {
+      weight: 4,
+      arbitrary: fc.record({ pack: fc.array(fc.dictionary(field, fc.nat(), { maxKeys: 2, noNullPrototype: true })) }),
+    },
+    { weight: 3, arbitrary: fc.record({ read: fc.nat() }) },
+    fc.record({ takeOver: fc.boolean() }),
+  )
+  const property = fc.property(fc.array(step, { maxLength: 80, size: 'max' }), (steps) => {
+    let [codec, stored] = [new ValueCodec(), undefined]
+    const written = [[kept(codec.pack(true)), true]]
+    for (const { pack, read, takeOver } of steps) {
+      if (pack) written.push([kept(codec.pack(pack)), pack])
+      else if (read !== undefined) {
+        const [packed, value] = written[read % written.length]
+        expect(codec.unpack(packed)).toEqual(value)
+      } else {
+        stored = codec.cut() ?? stored
+        if (takeOver) codec = new ValueCodec(stored)
+      }
+    }
+  })
+  fc.assert(property, runs(200))
+})

@@ -19,6 +19,7 @@ import {
 export const RETENTION_MS = 2 * DAY_MS
 export const CATALOG: Catalog = {
   rows: ['counts'],
+  expiring: ['counts'],
   deadlines: ['flush'],
   ledgers: [{ name: 'orders', retentionMs: RETENTION_MS }],
 }

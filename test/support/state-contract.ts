@@ -172,6 +172,13 @@ export function stateContract(current: () => Backend): void {
       expect(sorted(await backend.readRows(COUNTS, [...expired, ...kept]))).toEqual(kept)
     })
 
+    test('still removes expired rows once their store is kept forever', async () => {
+      await task.commit({ rows: { put: [row('old', '1', '', today)] } })
+      await backend.register({ ...CATALOG, expiring: [] })
+      await backend.prune(today)
+      expect(await backend.readRows(COUNTS, [row('old')])).toEqual([])
+    })
+
     test('removes a day of blocks once all of it is past retention', async () => {
       await task.commit({ blocks: daily() })
       await backend.prune(today + DAY_MS + RETENTION_MS - 1)
