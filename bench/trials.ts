@@ -25,8 +25,10 @@ const SCENARIOS = ['remembered', 'replay', 'takeover', 'memory', 'partitions', '
 const ALL_SCENARIOS: readonly Partial<Options>[] = [
   { remembered: 30_000_000 },
   { replay: true },
-  { takeover: true },
-  { memory: '32MiB' },
+  { takeover: true, remembered: 3_000_000, events: 8_000_000 },
+  // At two bytes an id, the Bloom filters are four times the cache, which is half of the memory.
+  { memory: '32MiB', remembered: 34_000_000, events: 1_000_000 },
+  { events: 30_000_000, contenders: ['millrace'], instances: [1] },
   { partitions: 60 },
   { keys: 2000 },
   { latency: true },

@@ -33,7 +33,7 @@ async function committedOffsets({ servers, group, input }: Run): Promise<{ input
   return offsets
 }
 
-/** Watches the group's offsets until every stage has passed `events`, and returns each commit seen on the way. */
+/** Watches the group's offsets until every stage has passed `events`, and returns the start and each commit after it. */
 export async function followCommits(run: Run, events: number): Promise<Commit[]> {
   const { kafka, mysql } = run.servers
   const repartitions = !run.workload.keyed && run.contender.repartitions
@@ -44,7 +44,7 @@ export async function followCommits(run: Run, events: number): Promise<Commit[]>
     const { input: first, repartition } = await committedOffsets(run)
     const last = repartitions ? repartition : first
     const missing = `${first} of ${events} events are read, and ${last} are through`
-    if (before !== undefined && missing !== before) {
+    if (missing !== before) {
       commits.push({
         seconds: (performance.now() - startedAt) / 1000,
         first,

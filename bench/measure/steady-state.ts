@@ -17,15 +17,15 @@ const TAKEOVER_SECONDS = 60
  */
 function windowOf(commits: readonly Commit[], { history, events }: Workload, cold: boolean): Commit[] {
   const from = history + (cold ? 0 : WARM_UP_SHARE * events)
-  const window = commits.filter(({ first, last }) => first > from && last <= history + END_SHARE * events)
+  const window = commits.filter(({ first, last }) => first >= from && last <= history + END_SHARE * events)
   return cold ? window.filter(({ seconds }) => seconds <= window[0].seconds + TAKEOVER_SECONDS) : window
 }
 
-/** Gives no rate if the commits are too coarse for the input. With `cold`, it times the first minute with no warm-up. */
+/** Gives no rate if the commits are too coarse for the input. With `cold`, it times the first minute from the launch. */
 export function steadyState(commits: readonly Commit[], workload: Workload, cold: boolean): Figures {
   const window = windowOf(commits, workload, cold)
   if (window.length < FEWEST_COMMITS) return { [RATE]: Number.NaN, 'commits timed': window.length }
-  const edge = Math.ceil(window.length * EDGE_SHARE)
+  const edge = cold ? 1 : Math.ceil(window.length * EDGE_SHARE)
   const gain = (total: keyof Commit): number =>
     mean(window.slice(-edge).map((commit) => commit[total])) -
     mean(window.slice(0, edge).map((commit) => commit[total]))

@@ -38,6 +38,7 @@ export async function latency(run: Run): Promise<Figures> {
   await new Verifier(run, (order) => {
     if (order >= history + WARM_UP_SHARE * events) delays.push(performance.now() - dueAt(order) - heldMs)
   }).verify(sendSteadily)
+  if (quantile(delays, 0) < 0) throw new Error(`${run.contender.label} sent a batch before its deadline.`)
   return {
     'p99 ms': quantile(delays, 0.99),
     'p50 ms': quantile(delays, 0.5),
