@@ -30,7 +30,7 @@ export const WORKLOADS = {
   skewed: { ...warehouse, hotShare: 0.9 },
   'many-warehouses': { ...warehouse, keys: 20_000, maxSize: 25 },
   count: { ...warehouse, job: 'count', keys: 10_000, events: 15_000_000 },
-  'count-large': { ...warehouse, job: 'count', keys: 5_000_000, events: 10_000_000 },
+  'count-large': { ...warehouse, job: 'count', keys: 5_000_000, events: 5_000_000 },
   filter: { ...warehouse, job: 'filter', events: 15_000_000 },
 } as const satisfies Record<string, Preset>
 

@@ -1,8 +1,9 @@
 import { readFileSync } from 'node:fs'
-import { createAPI, Producer, produceV9, Writer } from '@platformatic/kafka'
+import { Producer } from '@platformatic/kafka'
 import { string, topic, topology } from 'millrace'
 import { describe, test, vi } from 'vitest'
 import { BATCH } from '../../runtime/record-batch.ts'
+import { produceBatches } from '../../scripts/services/produce-batches.ts'
 import { withBroker } from '../../scripts/services/with-broker.ts'
 import { sumOf } from '../support/deployment.ts'
 import { Scene } from '../support/scene.ts'
@@ -28,21 +29,6 @@ const RECORDS = Array.from({ length: 20 }, (_, n) => ({
 /** KafkaJS cannot write a header without a value. */
 const KAFKAJS_RECORDS = RECORDS.map((record) => ({ ...record, headers: record.headers.slice(0, -1) }))
 
-function writeRequest(name: string, batch: Buffer): Writer {
-  const request = Writer.create().appendString(null).appendInt16(-1).appendInt32(30_000)
-  request.appendArray([name], () =>
-    request.appendString(name).appendArray([0], () => request.appendInt32(0).appendBytes(batch)),
-  )
-  return request.appendTaggedFields()
-}
-
-const produce = createAPI<Parameters<typeof writeRequest>, produceV9.ProduceResponse>(
-  produceV9.api.key,
-  produceV9.api.version,
-  writeRequest,
-  produceV9.parseResponse,
-)
-
 function recorded(producer: string, codec: string): Buffer {
   return readFileSync(new URL(`../recorded-batches/${producer}-${codec}.log`, import.meta.url))
 }
@@ -50,7 +36,7 @@ function recorded(producer: string, codec: string): Buffer {
 async function sendBatches({ admin, input }: Scene, batches: readonly Buffer[]): Promise<void> {
   const { brokers, topics } = await admin.metadata({ topics: [input.name] })
   await withBroker(brokers.get(topics.get(input.name)!.partitions[0].leader)!, async (leader) => {
-    for (const batch of batches) await produce.async(leader, input.name, batch)
+    for (const batch of batches) await produceBatches(leader, input.name, [[0, batch]])
   })
 }
 
