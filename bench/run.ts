@@ -61,12 +61,12 @@ export class Run {
     }
   }
 
-  async start(): Promise<void> {
+  async start(timed = true): Promise<void> {
     const { name, processes, command } = this.contender
     const unset = Object.keys(process.env).flatMap((variable) => (SETTING.test(variable) ? ['-u', variable] : []))
     for (let index = 1; index <= processes; index++) {
       const variables = Object.entries({ ...this.#variables(), MILLRACE_HTTP_PORT: await freePort() })
-      const args = [...unset, ...variables.map((pair) => pair.join('=')), ...command(this.workload.job)]
+      const args = [...unset, ...variables.map((pair) => pair.join('=')), ...command(this.workload.job, timed)]
       const program = await this.#workspace.start(`${name}-${index}`, 'env', args)
       this.#programs.push(program)
       void program.ended.then((status) => {

@@ -16,5 +16,5 @@ export interface Contender {
   /** A slow contender gets no more than this prefix of the input. */
   readonly maxEvents?: number
   /** For `env`: any further variables as `NAME=value`, then the program and its arguments. */
-  command(job: Job): string[]
+  command(job: Job, timed: boolean): string[]
 }

@@ -14,9 +14,9 @@ export function millrace(instances: number, { memory, cpuProf }: { memory?: stri
     label: `millrace x${instances}`,
     processes: instances,
     repartitions: true,
-    command: (job) => [
-      ...(memory ? [`MILLRACE_MEMORY=${memory}`] : []),
-      ...(cpuProf ? [`NODE_OPTIONS=--cpu-prof --cpu-prof-dir=${JSON.stringify(resolve(cpuProf))}`] : []),
+    command: (job, timed) => [
+      ...(memory && timed ? [`MILLRACE_MEMORY=${memory}`] : []),
+      ...(cpuProf && timed ? [`NODE_OPTIONS=--cpu-prof --cpu-prof-dir=${JSON.stringify(resolve(cpuProf))}`] : []),
       join(ROOT, 'scripts', 'millrace'),
       'run',
       join(ROOT, TOPOLOGIES[job]),

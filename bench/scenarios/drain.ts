@@ -12,7 +12,7 @@ async function makeHistory(run: Run): Promise<void> {
   const { servers, input, workload } = run
   const { history, events } = workload
   await produce(servers.broker, input, workload, 0, history)
-  await run.start()
+  await run.start(false)
   await followCommits(run, history)
   await run.stop()
   await produce(servers.broker, input, workload, history, history + events)
