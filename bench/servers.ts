@@ -1,10 +1,19 @@
 import { Admin, Connection } from '@platformatic/kafka'
 import { createConnection, type RowDataPacket, type Connection as SqlConnection } from 'mysql2/promise'
+import { DAY_MS } from '../core/units.ts'
 import { defaultLogger } from '../runtime/default-logger.ts'
 import { createKafkaTransport } from '../runtime/kafka/kafka-transport.ts'
 import type { Transport } from '../runtime/transport.ts'
 import { type KafkaService, startKafka } from '../scripts/services/kafka.ts'
 import { type MysqlService, startMysql } from '../scripts/services/mysql.ts'
+
+const BROKER_PROPERTIES = {
+  // Otherwise a deleted topic's files would go a minute later, during another run.
+  'log.segment.delete.delay.ms': 0,
+  'log.initial.task.delay.ms': 0,
+  // `broker` never connects again, and may wait for longer than the default of ten minutes.
+  'connections.max.idle.ms': DAY_MS,
+}
 
 /** One broker and one MySQL, with the harness's own connections to them. */
 export interface Servers {
@@ -19,8 +28,7 @@ export interface Servers {
 
 export async function startServers(): Promise<Servers> {
   const [kafka, mysql] = await Promise.all([
-    // Otherwise a deleted topic's files would go a minute later, during another run.
-    startKafka({ jit: 'full', properties: { 'log.segment.delete.delay.ms': 0, 'log.initial.task.delay.ms': 0 } }),
+    startKafka({ jit: 'full', properties: BROKER_PROPERTIES }),
     startMysql({ args: ['--innodb-buffer-pool-size=2G', '--innodb-redo-log-capacity=1G'] }),
   ])
   const sql: SqlConnection = await createConnection(mysql.url)
