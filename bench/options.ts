@@ -1,6 +1,7 @@
 import { availableParallelism } from 'node:os'
 import { Command, InvalidArgumentError, Option } from 'commander'
 import { CONTENDERS, type ContenderName } from './contenders/contender.ts'
+import { ROCKSDB_SETTINGS, type RocksDbSetting } from './contenders/kafka-streams.ts'
 import { WORKLOADS, type WorkloadName } from './workloads.ts'
 
 export interface Options {
@@ -14,6 +15,7 @@ export interface Options {
   readonly instances?: number[]
   readonly threads?: number[]
   readonly commitMs?: number[]
+  readonly rocksdb?: RocksDbSetting[]
   readonly cpuProf?: string
   readonly keep?: boolean
   readonly remembered?: number
@@ -59,6 +61,7 @@ export function parseOptions(): Options {
     .option('-i, --instances <n...>', 'Millrace instances; by default 1, and one per core', counts)
     .option('--threads <n...>', 'Kafka Streams threads; one per core by default', counts)
     .option('--commit-ms <n...>', 'Kafka Streams commit intervals; 1000 by default', counts)
+    .addOption(new Option('--rocksdb <settings...>', 'large by default; both on count-large').choices(ROCKSDB_SETTINGS))
     .addOption(new Option('--cpu-prof [folder]', "profile Millrace's instances").preset('profiles'))
     .option('--keep', 'keep the servers and backlogs, and run again for each line on standard input')
     .optionsGroup('Scenarios, for one Millrace instance unless -c or -i says otherwise:')

@@ -1,7 +1,7 @@
 import { basename } from 'node:path'
 import { CONTENDERS, type Contender, type ContenderName } from './contenders/contender.ts'
 import { handWritten } from './contenders/hand-written.ts'
-import { kafkaStreams } from './contenders/kafka-streams.ts'
+import { kafkaStreams, ROCKSDB_SETTINGS } from './contenders/kafka-streams.ts'
 import { millrace } from './contenders/millrace.ts'
 import { fileOrders } from './input/file-orders.ts'
 import { generatedOrders } from './input/generated-orders.ts'
@@ -50,6 +50,7 @@ function scenariosOf(options: Options): string[] {
 function contendersFor(name: WorkloadName | 'file', job: Job, options: Options): Contender[] {
   const alone = scenariosOf(options).length > 0
   const { instances = alone ? [1] : [1, CORES], threads = [CORES], commitMs = [1000] } = options
+  const { rocksdb = name === 'count-large' ? ROCKSDB_SETTINGS : (['large'] as const) } = options
   const usual: readonly ContenderName[] = alone
     ? ['millrace']
     : name === 'warehouse'
@@ -57,7 +58,9 @@ function contendersFor(name: WorkloadName | 'file', job: Job, options: Options):
       : ['millrace', 'kafka-streams']
   const contenders = (options.contenders ?? usual).flatMap((contender) => {
     if (contender === 'millrace') return Array.from(new Set(instances), (count) => millrace(count, options))
-    if (contender === 'kafka-streams') return threads.flatMap((count) => commitMs.map((ms) => kafkaStreams(count, ms)))
+    if (contender === 'kafka-streams') {
+      return threads.flatMap((count) => commitMs.flatMap((ms) => rocksdb.map((each) => kafkaStreams(count, ms, each))))
+    }
     return job === 'warehouse' ? [handWritten(contender)] : []
   })
   if (contenders.length === 0) throw new Error(`The hand-written service has no ${job} job. Choose another contender.`)

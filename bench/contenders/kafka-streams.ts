@@ -21,14 +21,18 @@ export async function buildKafkaStreams(): Promise<void> {
   })
 }
 
-export function kafkaStreams(threads: number, commitMs: number): Contender {
+/** `large` is `RocksSettings.java`. */
+export const ROCKSDB_SETTINGS = ['large', 'default'] as const
+export type RocksDbSetting = (typeof ROCKSDB_SETTINGS)[number]
+
+export function kafkaStreams(threads: number, commitMs: number, rocksDb: RocksDbSetting): Contender {
   const java = join(ROOT, '.tools', JDK, 'bin', 'java')
   const jvm = [java, ...JVM_FLAGS, '-Dorg.slf4j.simpleLogger.defaultLogLevel=warn', '-cp', CLASS_PATH]
   return {
     name: 'kafka-streams',
-    label: `kafka-streams x${threads} ${commitMs}ms`,
+    label: `kafka-streams x${threads} ${commitMs}ms ${rocksDb}`,
     processes: 1,
     repartitions: true,
-    command: (job) => [...jvm, 'bench.Main', job, String(threads), String(commitMs)],
+    command: (job) => [...jvm, 'bench.Main', job, String(threads), String(commitMs), rocksDb],
   }
 }

@@ -5,6 +5,7 @@ import type { TaskState } from '../../state/task-state.ts'
 import type { Destination } from '../plan.ts'
 import { copyToTopic, sizeOfDeadLetter, THREW, toDeadLetter } from './dead-letter.ts'
 import type { OnOutput } from './outputs.ts'
+import type { Spent } from './pace.ts'
 import { Results } from './results.ts'
 import type { Schedule } from './schedule.ts'
 import { countName } from './tally.ts'
@@ -30,7 +31,7 @@ export class Executor {
   paused: StopError | undefined
   readonly #parts: ExecutorParts
   #throws = 0
-  /** Time spent waiting for loads, so far. */
+  /** Time spent waiting for loads in this run. */
   #waitedMs = 0
 
   constructor(parts: ExecutorParts) {
@@ -39,12 +40,13 @@ export class Executor {
   }
 
   /**
-   * Resolves with the milliseconds for which it ran. A caller cannot time that, since other tasks run before it resumes.
+   * Resolves with the time that it took. A caller cannot time that, since other tasks run before it resumes.
    * A rejection leaves the task half-way through a unit, so it must be discarded.
    */
-  async run(units: readonly Unit[], now: number): Promise<number> {
+  async run(units: readonly Unit[], now: number): Promise<Spent> {
     const { wiring, clock } = this.#parts
-    const since = clock.now() - this.#waitedMs
+    const since = clock.now()
+    this.#waitedMs = 0
     while (!allReady(units, now)) await this.#load()
 
     // Both are stacks. Work that a unit brings about is finished before the next unit begins.
@@ -72,7 +74,7 @@ export class Executor {
         this.#reject(unit, unit.failure, now)
       } else this.#accept(effects, following)
     }
-    return clock.now() - this.#waitedMs - since
+    return { busyMs: clock.now() - since - this.#waitedMs, waitedMs: this.#waitedMs }
   }
 
   async #load(): Promise<void> {

@@ -1,5 +1,13 @@
 /** A step should leave the event loop within about this time. */
 const TARGET_MS = 5
+/** A step that waits for loads may run for as long as it waits, up to this, since its units share the loads. */
+const LOADING_TARGET_MS = 30
+
+/** Where a step's time went. */
+export interface Spent {
+  readonly busyMs: number
+  readonly waitedMs: number
+}
 
 /** Learns how many units of work fit in one step. */
 export class Pace {
@@ -11,9 +19,10 @@ export class Pace {
     this.#most = most
   }
 
-  record(units: number, tookMs: number): void {
+  record(units: number, { busyMs, waitedMs }: Spent): void {
+    const targetMs = Math.min(Math.max(TARGET_MS, waitedMs), LOADING_TARGET_MS)
     // It falls by halves at most, so that one pause for garbage collection costs little.
-    if (tookMs > 2 * TARGET_MS) this.limit = Math.max(1, this.limit >> 1)
-    else if (units >= this.limit && tookMs < TARGET_MS) this.limit = Math.min(this.#most, 2 * this.limit)
+    if (busyMs > 2 * targetMs) this.limit = Math.max(1, this.limit >> 1)
+    else if (units >= this.limit && busyMs < targetMs) this.limit = Math.min(this.#most, 2 * this.limit)
   }
 }

@@ -239,7 +239,8 @@ export class Task {
     if (learnt) await this.#host.learnPartitioner(this.#stagePlan, learnt)
     // A topic that has gained partitions shows first as misplaced keys, and those records are not at fault.
     if (units.some(isMisplaced)) await this.#host.checkInputs(this.#stagePlan)
-    this.#recordPace.record(units.length, beginMs + (await this.#executor.run(units, now)))
+    const { busyMs, waitedMs } = await this.#executor.run(units, now)
+    this.#recordPace.record(units.length, { busyMs: beginMs + busyMs, waitedMs })
   }
 }
 

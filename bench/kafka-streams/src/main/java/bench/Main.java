@@ -7,7 +7,7 @@ import org.apache.kafka.streams.KafkaStreams;
 import org.apache.kafka.streams.StreamsBuilder;
 import org.apache.kafka.streams.StreamsConfig;
 
-/** Usage: Main JOB THREADS COMMIT_MS. Servers, topics and windows come from the variables that the harness sets. */
+/** Usage: Main JOB THREADS COMMIT_MS large|default. Servers, topics and windows come from the harness's variables. */
 public final class Main {
   public static void main(String[] args) {
     Settings settings = Settings.fromEnvironment();
@@ -19,6 +19,7 @@ public final class Main {
       default -> throw new IllegalArgumentException("There is no job " + args[0]);
     }
     Properties config = config(settings, Integer.parseInt(args[1]), Integer.parseInt(args[2]));
+    if (args[3].equals("large")) config.put(StreamsConfig.ROCKSDB_CONFIG_SETTER_CLASS_CONFIG, RocksSettings.class);
     KafkaStreams streams = new KafkaStreams(builder.build(config), config);
     streams.setStateListener((state, before) -> {
       if (state == KafkaStreams.State.ERROR) Runtime.getRuntime().halt(1);
@@ -37,7 +38,6 @@ public final class Main {
     config.put(StreamsConfig.NUM_STREAM_THREADS_CONFIG, threads);
     config.put(StreamsConfig.COMMIT_INTERVAL_MS_CONFIG, commitMs);
     config.put(StreamsConfig.STATESTORE_CACHE_MAX_BYTES_CONFIG, 256L << 20);
-    config.put(StreamsConfig.ROCKSDB_CONFIG_SETTER_CLASS_CONFIG, RocksSettings.class);
     config.put(StreamsConfig.consumerPrefix(ConsumerConfig.MAX_POLL_RECORDS_CONFIG), 10_000);
     config.put(StreamsConfig.producerPrefix(ProducerConfig.BATCH_SIZE_CONFIG), 256 << 10);
     config.put(StreamsConfig.producerPrefix(ProducerConfig.COMPRESSION_TYPE_CONFIG), "lz4");
