@@ -1,13 +1,19 @@
+export type { ColumnType } from './core/column.ts'
 export { ConfigError, MillraceError, RecordError, StopError, TopologyError, UnavailableError } from './core/errors.ts'
 export type { Header, Headers } from './core/headers.ts'
 export type { Logger } from './core/logger.ts'
 export type { Partitioner } from './core/partitioner.ts'
 export { bytes, json, type Serde, string } from './core/serde.ts'
+export { type Deletion, type RowOf, type SqlTable, type SqlTableOptions, sqlTable } from './core/sql-table.ts'
 export { type Compression, type Sink, type Topic, type TopicOptions, topic } from './core/topic.ts'
 export { type Duration, duration, type Retention, type Size, toMs } from './core/units.ts'
+export type { Version } from './core/version.ts'
 export type { Amendment, Batch, OpenBatch, SealedBatch, SealReason } from './processors/batch/batch-state.ts'
+export type { DeduplicateOptions } from './processors/deduplicate.ts'
+export type { ContiguousOptions, InOrderOptions } from './processors/in-order/in-order-options.ts'
 export type { AgeMetric, Metric, RecordedMetric } from './processors/metric.ts'
 export type {
+  KeptRecord,
   KeyContext,
   KeyedPunctuator,
   PeriodicPunctuator,
@@ -16,14 +22,18 @@ export type {
   TaskContext,
 } from './processors/processor.ts'
 export type { Cell, Entries, Ledger, LedgerEntry, Load } from './processors/store-views.ts'
-export type { Admin } from './runtime/admin.ts'
+export type { Admin } from './runtime/admin/admin.ts'
+export { type ConnectedAdmin, type ConnectOptions, connectAdmin } from './runtime/admin/connect-admin.ts'
+export type { DeadLetterFilter, DeadLetterQuery, RedriveOptions, RedriveOutcome } from './runtime/admin/dead-letters.ts'
+export type { InputBalance, Reconciliation, StepBalance, TimeRange } from './runtime/admin/reconciliation.ts'
+export type { Rewind, RewindOptions } from './runtime/admin/rewind-plan.ts'
 export { type App, createApp } from './runtime/app.ts'
 export type { AppOptions } from './runtime/app-options.ts'
 export { optionsFromEnv } from './runtime/environment.ts'
 export type { Health } from './runtime/http/http-server.ts'
 export type { KafkaOptions, KafkaSasl } from './runtime/kafka/kafka-options.ts'
 export type { StartPosition } from './runtime/setup/start-position.ts'
-export type { DeadLetter } from './state/backend.ts'
+export type { DeadLetter, LetterState } from './state/dead-letter.ts'
 export type { MysqlOptions } from './state/mysql/mysql-options.ts'
 export {
   type LedgerStore,
@@ -36,5 +46,6 @@ export {
   type TaskStore,
   taskStore,
 } from './state/stores.ts'
-export type { BatchStepOptions, GroupedStream, OutletHandlers, Stream } from './topology/stream.ts'
+export type { ErrorPolicy } from './topology/step.ts'
+export type { BatchStepOptions, GroupedStream, OutletHandlers, Stream, Table } from './topology/stream.ts'
 export { type Builder, type SourceOptions, type Topology, type TopologyOptions, topology } from './topology/topology.ts'

@@ -3,10 +3,14 @@ import { inspect } from 'node:util'
 import { Argument, Command, Option } from 'commander'
 import { CHOICES } from '../runtime/instance/stops.ts'
 import { DESCRIBE_FORMATS } from '../topology/describe.ts'
+import { addDeadLetterCommands } from './dead-letters-command.ts'
 import { loadTopology } from './load-topology.ts'
+import { addReconcileCommand } from './reconcile-command.ts'
 import { replayCommand } from './replay-command.ts'
 import { resolveCommand } from './resolve-command.ts'
+import { addRewindCommand } from './rewind-command.ts'
 import { runCommand } from './run-command.ts'
+import { appOption } from './shared-options.ts'
 import { report } from './terminal.ts'
 
 const TOPOLOGY = 'a module whose default export is a topology'
@@ -47,11 +51,17 @@ program
   .description('list the tasks that wait for a decision, or make one')
   .addArgument(new Argument('[choice]', 'the way out that the stop names').choices(CHOICES))
   .option('--task <names...>', 'only these tasks, each as stage/partition')
-  .option('--app <name>', 'needed if the database holds several apps in this namespace')
+  .addOption(appOption())
   .option('--dry-run', 'show what would be decided')
   .addHelpText('after', '\nExample:\n  millrace resolve resend --task by-warehouse/3')
   .action(resolveCommand)
 
+addDeadLetterCommands(program)
+addReconcileCommand(program)
+addRewindCommand(program)
+
+// A reader that has gone is reported by the write that meets it.
+process.stdout.on('error', () => {})
 try {
   await program.parseAsync()
 } catch (error) {

@@ -31,6 +31,7 @@ function describeSummary(summary: ReplaySummary): string[] {
       const line = headers.find(([name]) => name === LINE_HEADER)?.[1]
       return `  ${line ? `line ${line}` : `step ${step}`}: ${error.replaceAll('\n', ' ')}`
     }),
+    ...(Object.keys(summary.parked).length > 0 ? [`Parked behind them: ${total(summary.parked)}`] : []),
     ...(summary.unfinished ? ['The clock was stopped with deadlines left: a punctuator keeps setting new ones.'] : []),
   ]
 }

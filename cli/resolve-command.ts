@@ -1,7 +1,7 @@
 import { ConfigError } from '../core/errors.ts'
 import { type Choice, choose, type StoppedTask, stoppedTasks, WAYS_OUT } from '../runtime/instance/stops.ts'
-import { printable } from './terminal.ts'
-import { withBackend } from './with-backend.ts'
+import { print } from './terminal.ts'
+import { withApp } from './with-app.ts'
 
 interface ResolveOptions {
   readonly app?: string
@@ -11,7 +11,7 @@ interface ResolveOptions {
 
 /** Without a choice, lists the stopped tasks. */
 export async function resolveCommand(choice: Choice | undefined, { app, task, dryRun }: ResolveOptions): Promise<void> {
-  const lines = await withBackend(app, async (backend) => {
+  const lines = await withApp(app, async ({ backend }) => {
     const stopped = (await stoppedTasks(backend)).filter((stop) => !task || task.includes(stop.task))
     if (!choice) return listing(stopped, task)
     const chosen = applicable(stopped, choice, task)
@@ -21,7 +21,7 @@ export async function resolveCommand(choice: Choice | undefined, { app, task, dr
       ...(dryRun ? [] : ['Each owner acts on this within 10 seconds, or when the app next starts.']),
     ]
   })
-  process.stdout.write(printable(`${lines.join('\n')}\n`))
+  await print(lines)
 }
 
 function listing(stopped: readonly StoppedTask[], named: readonly string[] | undefined): string[] {

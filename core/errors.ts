@@ -37,6 +37,9 @@ export class UnavailableError extends MillraceError {}
 /** This instance's claim, generation or publisher is out of date. It takes its tasks over again. */
 export class FencedError extends MillraceError {}
 
+/** A user's table cannot be written for now. The tasks that need it wait, and the others go on. */
+export class TableError extends MillraceError {}
+
 /** The message of anything that can be thrown. */
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : typeof error === 'string' ? error : inspect(error)

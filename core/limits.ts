@@ -15,3 +15,6 @@ export const MAX_FAN_OUT_BYTES = 32 * 1024 * 1024
 
 /** The longest name of a topology, namespace, step or store. */
 export const MAX_NAME_LENGTH = 64
+
+/** The most keys that one task's dead letters may hold up. At this many, it reads no more. */
+export const MAX_HELD_KEYS = 100_000

@@ -19,6 +19,15 @@ export function toTime(given: unknown): number | undefined {
   return time >= 0 && time < LATEST_MS ? Math.floor(time) : undefined
 }
 
+export const timeOption = z
+  .custom<Date | number | string>((given) => timeOf(given) !== undefined, `must be ${TIME_RULE}`)
+  .transform((given) => timeOf(given) as number)
+
+/** As `toTime`, and takes a `Date` too. */
+export function timeOf(given: unknown): number | undefined {
+  return given instanceof Date ? (given.getTime() >= 0 ? given.getTime() : undefined) : toTime(given)
+}
+
 function fromNumber(count: number): number {
   if (count < 1e12 && COMPACT_MINUTE.test(String(count))) return Number.NaN
   const inCentury = (ms: number): boolean => ms >= Date.UTC(2000, 0) && ms < Date.UTC(2100, 0)

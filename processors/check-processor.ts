@@ -41,6 +41,7 @@ const processorShape = z.strictObject({
   sinks: z.array(topicOption).optional(),
   metrics: z.array(metricOption).optional(),
   outlets: z.array(identifier).optional(),
+  waiting: z.strictObject({ store, field: identifier.optional() }).optional(),
   load: callback.optional(),
   process: callback,
   punctuators: z
@@ -53,9 +54,15 @@ const processorShape = z.strictObject({
 
 export function checkProcessor(name: string, processor: unknown): void {
   checkOptions(`Step "${name}"`, processorShape, processor)
-  const { stores = [], metrics = [], punctuators: { keyed = {} } = {} } = processor as AnyProcessor
+  const { stores = [], metrics = [], waiting, punctuators: { keyed = {} } = {} } = processor as AnyProcessor
   const refuse = (problem: string): never => {
     throw new ConfigError('BAD_OPTION', `Step "${name}": ${problem}.`)
+  }
+  if (
+    waiting &&
+    !stores.some((store) => store.kind !== 'ledger' && store === waiting.store && store.retentionMs === Infinity)
+  ) {
+    refuse('"waiting" must name one of its value or map stores that has no retention')
   }
   for (const [punctuator, { load = [] }] of Object.entries(keyed)) {
     const stray = load.find(({ store }) => !stores.includes(store))?.store

@@ -12,6 +12,12 @@ export interface StreamRecord<V, K extends string | null = string> {
   readonly headers: Headers
 }
 
+/** A record that a processor has kept in a store, under its key. */
+export interface KeptRecord<V> extends Omit<StreamRecord<V>, 'key'> {
+  /** `context.attempts` when it came. */
+  readonly attempts?: number
+}
+
 /** A processor with no outlets but its main one. */
 export type NoOutlets = Record<never, never>
 
@@ -31,6 +37,8 @@ export interface TaskContext {
 
 export interface KeyContext<Out, P extends string = string, Outlets = NoOutlets> extends TaskContext {
   readonly key: string
+  /** How often the record at hand has been redriven. */
+  readonly attempts: number
   /** The largest record that every topic after this step accepts. */
   readonly maxOutputBytes: number
   state<V>(store: Store<V> | TaskStore<V>): Cell<V>
@@ -47,9 +55,14 @@ export interface KeyContext<Out, P extends string = string, Outlets = NoOutlets>
   divert<O extends keyof Outlets & string>(outlet: O, value: Outlets[O]): void
   /**
    * Passes a value on as a unit of work of its own, once this one has succeeded. If a later step throws, this call
-   * stands and the value is dead-lettered, for which `make` is called again.
+   * stands and the value is dead-lettered, for which `make` is called again. By default it has the present time and no
+   * headers.
    */
-  release(make: () => Out): void
+  release(make: () => Out, from?: Omit<KeptRecord<unknown>, 'value'>): void
+  /** Dead-letters a record that the processor has kept, while this call stands. A redrive gives it to `process` again. */
+  reject(record: KeptRecord<unknown>, error: Error): void
+  /** For a processor with `waiting`: how many records it has passed on, or by how many more or fewer now wait. */
+  count(what: 'passed' | 'waiting', records: number): void
   /** Counts the record as dropped. The reason becomes a metric label. */
   drop(reason: string): undefined
 }
@@ -86,6 +99,11 @@ export interface Processor<In, Out, P extends string = string, Outlets = NoOutle
   readonly sinks?: readonly Sink<never>[]
   readonly metrics?: readonly Metric[]
   readonly outlets?: readonly (keyof Outlets & string)[]
+  /**
+   * For a processor that keeps records to pass on later, and reports them with `context.count`. `reconcile` checks
+   * those counts against the store's number of rows, or the sum of this `field` of its values.
+   */
+  readonly waiting?: { readonly store: Store<unknown> | MapStore<unknown>; readonly field?: string }
   /** What `process` will read from map and ledger stores. Value and task stores are always loaded. */
   readonly load?: (record: StreamRecord<In>) => readonly Load[]
   readonly process: (record: StreamRecord<In>, context: KeyContext<Out, P, Outlets>) => undefined

@@ -2,11 +2,12 @@ import { z } from 'zod'
 import { cronOption } from '../core/cron.ts'
 import type { Logger } from '../core/logger.ts'
 import { callback, identifier } from '../core/options.ts'
-import { type Duration, durationOption, type Size, sizeOption } from '../core/units.ts'
+import { type Duration, durationOption, type Retention, retentionOption, type Size, sizeOption } from '../core/units.ts'
 import { type MysqlOptions, mysqlOptions } from '../state/mysql/mysql-options.ts'
 import { DEFAULT_TUNING } from './instance/host.ts'
 import { type KafkaOptions, kafkaOptions } from './kafka/kafka-options.ts'
 import type { MetricsRegistry } from './metrics/app-metrics.ts'
+import { DEFAULT_RESOLVED_MS } from './setup/make-plan.ts'
 import { type StartPosition, startOption } from './setup/start-position.ts'
 
 export interface AppOptions {
@@ -26,6 +27,10 @@ export interface AppOptions {
   readonly sessionTimeout?: Duration
   /** When expired state is removed, as a cron expression in UTC. Hourly by default. */
   readonly pruneCron?: string
+  /** How long dead letters are kept once they are resolved. `30d` by default. */
+  readonly deadLetterRetention?: Retention
+  /** Redrives each open dead letter on a schedule, in UTC, until it has failed `maxAttempts` more times: 5 by default. */
+  readonly redrive?: { readonly cron: string; readonly maxAttempts?: number }
   /** Serves `/metrics`, `/healthz` and `/readyz`. The host is `127.0.0.1` by default. Port 0 takes a free one. */
   readonly http?: { readonly port: number; readonly host?: string }
   /** JSON lines on standard error by default. */
@@ -37,6 +42,8 @@ export interface AppOptions {
 export const PORT_RULE = 'must be a port from 0 to 65535'
 
 export const portOption = z.int(PORT_RULE).min(0, PORT_RULE).max(65_535, PORT_RULE)
+
+export const attemptsOption = z.int('must be a whole number').min(1).max(1_000_000)
 
 export const appOptions = z.strictObject({
   kafka: kafkaOptions,
@@ -50,6 +57,8 @@ export const appOptions = z.strictObject({
     .refine((ms) => ms >= 6000 && ms <= 1_800_000, 'must be from 6s to 30m, as brokers allow')
     .default(DEFAULT_TUNING.sessionTimeoutMs),
   pruneCron: cronOption.default('17 * * * *'),
+  deadLetterRetention: retentionOption.default(DEFAULT_RESOLVED_MS),
+  redrive: z.strictObject({ cron: cronOption, maxAttempts: attemptsOption.default(5) }).optional(),
   http: z.strictObject({ port: portOption, host: z.string().min(1).default('127.0.0.1') }).optional(),
   logger: z.object({ info: callback, warn: callback, error: callback }).optional(),
   registry: z.object({ registerMetric: callback }, 'must be a prom-client registry').optional(),

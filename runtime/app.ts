@@ -5,7 +5,7 @@ import type { Logger } from '../core/logger.ts'
 import { checkOptions } from '../core/options.ts'
 import { type Duration, durationOption } from '../core/units.ts'
 import { isTopology, type Topology } from '../topology/topology.ts'
-import { type Admin, createAdmin } from './admin.ts'
+import { type Admin, adminHostOf, createAdmin } from './admin/admin.ts'
 import { type AppOptions, appOptions } from './app-options.ts'
 import { defaultLogger } from './default-logger.ts'
 import { startHousekeeping } from './housekeeping.ts'
@@ -42,7 +42,7 @@ export function createApp(topology: Topology, options: AppOptions): App {
 const stopOptions = z.strictObject({ timeout: durationOption.prefault('20s') })
 
 class LiveApp implements App {
-  readonly admin = createAdmin(() => this.#running().host)
+  readonly admin = createAdmin(() => adminHostOf(this.#running().host))
   readonly #topology: Topology
   readonly #name: string
   readonly #options: z.output<typeof appOptions>
@@ -112,7 +112,7 @@ class LiveApp implements App {
   }
 
   async #start(): Promise<void> {
-    const { kafka, mysql, http, start, acceptChange, memory, checkpointDelay, sessionTimeout, pruneCron } =
+    const { kafka, mysql, http, start, acceptChange, memory, checkpointDelay, sessionTimeout, deadLetterRetention } =
       this.#options
     const logger = this.#logger
     if (http && !this.#stopping) {
@@ -134,7 +134,11 @@ class LiveApp implements App {
     await backend.open()
     const clock = new ServerClock(() => backend.now())
     await clock.sync()
-    const plan = await makePlan({ backend, transport, logger, start, acceptChange }, this.#topology, this.#name)
+    const plan = await makePlan(
+      { backend, transport, logger, start, acceptChange, resolvedMs: deadLetterRetention },
+      this.#topology,
+      this.#name,
+    )
     if (this.#stopping) throw stopped()
 
     const tuning = {
@@ -159,7 +163,7 @@ class LiveApp implements App {
       logger.error({ stack: Object(error).stack }, 'The instance has failed, and needs a restart')
       return instance.leave()
     })
-    this.#cleanUps.push(this.#metrics.watch(instance), startHousekeeping(instance, clock, pruneCron))
+    this.#cleanUps.push(this.#metrics.watch(instance), startHousekeeping(instance, clock, this.#options))
     logger.info({ httpPort: this.httpPort }, 'Started')
   }
 

@@ -1,11 +1,12 @@
 import { readFileSync } from 'node:fs'
 import type { ConnectionOptions } from 'node:tls'
 import { z } from 'zod'
+import { cronOption } from '../core/cron.ts'
 import { ConfigError } from '../core/errors.ts'
 import { checkOptions } from '../core/options.ts'
-import type { Duration, Size } from '../core/units.ts'
+import type { Duration, Retention, Size } from '../core/units.ts'
 import { urlOption } from '../state/mysql/mysql-options.ts'
-import { type AppOptions, appOptions, PORT_RULE, portOption } from './app-options.ts'
+import { type AppOptions, appOptions, attemptsOption, PORT_RULE, portOption } from './app-options.ts'
 import { defaultLogger, LOG_LEVELS } from './default-logger.ts'
 import { type KafkaSasl, parseAddress } from './kafka/kafka-options.ts'
 
@@ -58,6 +59,9 @@ const variables = z.object({
   MILLRACE_CHECKPOINT_DELAY: appOptions.shape.checkpointDelay,
   MILLRACE_SESSION_TIMEOUT: appOptions.shape.sessionTimeout,
   MILLRACE_PRUNE_CRON: appOptions.shape.pruneCron,
+  MILLRACE_DEAD_LETTER_RETENTION: appOptions.shape.deadLetterRetention,
+  MILLRACE_REDRIVE_CRON: cronOption.optional(),
+  MILLRACE_REDRIVE_ATTEMPTS: z.string().transform(Number).pipe(attemptsOption).optional(),
   MILLRACE_HTTP_PORT: z
     .string()
     .refine((port) => /^\d+$/.test(port) && portOption.safeParse(Number(port)).success, PORT_RULE)
@@ -93,6 +97,8 @@ export function optionsFromEnv(environment: Environment = process.env): AppOptio
     checkpointDelay: env.MILLRACE_CHECKPOINT_DELAY as Duration,
     sessionTimeout: env.MILLRACE_SESSION_TIMEOUT as Duration,
     pruneCron: env.MILLRACE_PRUNE_CRON,
+    deadLetterRetention: env.MILLRACE_DEAD_LETTER_RETENTION as Retention,
+    redrive: redriveOf(checked),
     http: { port: Number(checked.MILLRACE_HTTP_PORT), host: env.MILLRACE_HTTP_HOST },
     logger: defaultLogger(checked.MILLRACE_LOG_LEVEL),
   }
@@ -100,6 +106,14 @@ export function optionsFromEnv(environment: Environment = process.env): AppOptio
 
 function refuse(message: string): never {
   throw new ConfigError('BAD_OPTION', `Bad setting: ${message}.`)
+}
+
+function redriveOf({
+  MILLRACE_REDRIVE_CRON: cron,
+  MILLRACE_REDRIVE_ATTEMPTS: maxAttempts,
+}: Variables): AppOptions['redrive'] {
+  if (!cron && maxAttempts) refuse('MILLRACE_REDRIVE_CRON is missing, but MILLRACE_REDRIVE_ATTEMPTS is given')
+  return cron ? { cron, maxAttempts } : undefined
 }
 
 /** Naming a certificate file turns TLS on. */

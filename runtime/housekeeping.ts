@@ -1,7 +1,7 @@
 import type { Cancel, Clock } from '../core/clock.ts'
 import { onCron } from '../core/cron.ts'
 import { messageOf } from '../core/errors.ts'
-import { pollCommands, pollKafka, purger } from './instance/chores.ts'
+import { pollCommands, pollKafka, purger, redriveOwn } from './instance/chores.ts'
 import type { Instance } from './instance/instance.ts'
 import type { ServerClock } from './server-clock.ts'
 
@@ -18,11 +18,16 @@ function repeat(clock: Clock, ms: number, chore: () => Promise<void>): Cancel {
   }
 }
 
+export interface Schedules {
+  readonly pruneCron: string
+  readonly redrive?: { readonly cron: string; readonly maxAttempts: number }
+}
+
 /** The periodic work of a live app. The two polls are also how an idle instance notices an outage. */
-export function startHousekeeping(instance: Instance, clock: ServerClock, pruneCron: string): Cancel {
+export function startHousekeeping(instance: Instance, clock: ServerClock, { pruneCron, redrive }: Schedules): Cancel {
   const { problems, host } = instance
   let running = true
-  const vital = (activity: string, chore: (instance: Instance) => Promise<void>) => (): Promise<void> =>
+  const vital = (activity: string, chore: (instance: Instance) => Promise<unknown>) => (): Promise<void> =>
     chore(instance).then(
       () => problems.passed(activity),
       (error) => void (running && problems.failed(activity, error)),
@@ -44,6 +49,13 @@ export function startHousekeeping(instance: Instance, clock: ServerClock, pruneC
       optional('prune', () => host.backend.prune(Math.floor(clock.now()))),
     ),
   ]
+  if (redrive)
+    cancels.push(
+      onCron(
+        redrive.cron,
+        optional('redrive', () => redriveOwn(instance, redrive.maxAttempts)),
+      ),
+    )
   return () => {
     running = false
     for (const cancel of cancels) cancel()

@@ -1,7 +1,7 @@
 import type { Compression, Topic } from '../core/topic.ts'
 import type { IdHasher } from '../state/ledger/id-hasher.ts'
 import type { Stage } from '../topology/stage.ts'
-import type { SourceStep } from '../topology/step.ts'
+import type { ErrorPolicy, SourceStep } from '../topology/step.ts'
 import type { Placement } from './placement.ts'
 import type { TopicInfo, TopicPartition } from './transport.ts'
 
@@ -31,6 +31,7 @@ export interface StagePlan {
   readonly inputs: readonly Input[]
   /** Its `partitions` is the number of the stage's tasks. */
   readonly placement: Placement
+  readonly onError: ErrorPolicy
 }
 
 /** A topology bound to real topics and to one store. */

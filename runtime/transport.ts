@@ -121,6 +121,8 @@ export interface Transport {
   groupOffsets(group: string, partitions: readonly TopicPartition[]): Promise<(GroupOffset | undefined)[]>
   /** What has been committed so far. It does not wait, so an open transaction may yet move the offsets on. */
   peekGroupOffsets(group: string, partitions: readonly TopicPartition[]): Promise<(GroupOffset | undefined)[]>
+  /** How many members the group has now. */
+  groupSize(group: string): Promise<number>
   /** Deletes the records before each offset. */
   purge(offsets: readonly PartitionOffset[]): Promise<void>
   /** Takes a batch from `BatchWriter`, and never returns a larger one. */

@@ -1,12 +1,7 @@
-/** One stage on one partition number. */
-export interface TaskId {
-  readonly stage: string
-  readonly partition: number
-}
-
-export function taskName({ stage, partition }: TaskId): string {
-  return `${stage}/${partition}`
-}
+import type { SqlTable } from '../core/sql-table.ts'
+import type { DeadLetterStore, NewDeadLetter, Resolution } from './dead-letter.ts'
+import type { TableSession } from './table-session.ts'
+import type { TaskId } from './task-id.ts'
 
 /** One task's share of a store, a ledger or a keyed punctuator. */
 export interface Shard {
@@ -122,26 +117,6 @@ export interface StateChanges {
   readonly ledgers: Map<string, LedgerWrites>
 }
 
-export interface NewDeadLetter {
-  readonly step: string
-  readonly code: string
-  readonly error: string
-  readonly failedAt: number
-  /** Where the unit of work began: a record of a topic, or the step that released a value or was punctuated. */
-  readonly origin:
-    | { readonly topic: string; readonly partition: number; readonly offset: number }
-    | { readonly step: string; readonly punctuator?: string }
-  readonly timestamp: number
-  readonly key: Buffer | null
-  readonly value: Buffer | null
-  readonly headers: readonly (readonly [name: string, value: Buffer | null])[]
-}
-
-export interface DeadLetter extends NewDeadLetter, TaskId {
-  /** Rises within a task. */
-  readonly id: number
-}
-
 /** An operator's wish that a keyed punctuator fire now. The task that owns the key carries it out. */
 export interface Command extends TaskId {
   readonly id: number
@@ -158,18 +133,54 @@ export interface TaskCheckpoint {
   /** Replaces the stored outbox. */
   readonly outbox: readonly OutboxBatch[]
   readonly deadLetters: readonly NewDeadLetter[]
+  readonly resolutions: readonly Resolution[]
   /** The ids of commands carried out, which are removed. */
   readonly commands: readonly number[]
+  /** Set in a task's first checkpoint of each minute. */
+  readonly history?: PastProgress
+}
+
+/** A task's progress as it stood at `time`. */
+export interface PastProgress {
+  readonly time: number
+  readonly progress: string
+  readonly expiresAt: number
+}
+
+/** Writes to users' tables, and returns the checkpoints as they are once it is known what was refused. */
+export type WriteTables = (session: TableSession) => Promise<readonly TaskCheckpoint[]>
+
+/** A row store's rows, or with `field`, the sum of that field of their values. */
+export interface Measure {
+  readonly store: string
+  readonly field?: string
+}
+
+/** As of one moment. */
+export interface Books {
+  readonly tasks: readonly TaskRow[]
+  /** For each `Measure`. */
+  readonly measured: readonly number[]
+  /** Those stored, and those pruned. */
+  readonly deadLetters: number
+}
+
+export interface Retained {
+  readonly name: string
+  readonly retentionMs: number
 }
 
 /** The names under which an app keeps state. They are unique across kinds. */
 export interface Catalog {
   readonly rows: readonly string[]
   /** Those of `rows` that have a retention. A name that has ever been among them is pruned from then on. */
-  readonly expiring?: readonly string[]
+  readonly expiring: readonly Retained[]
   readonly deadlines: readonly string[]
   /** Infinity keeps a ledger's blocks forever. */
-  readonly ledgers: readonly { readonly name: string; readonly retentionMs: number }[]
+  readonly ledgers: readonly Retained[]
+  readonly tables: readonly SqlTable[]
+  /** How long resolved dead letters are kept. */
+  readonly resolvedMs: number
 }
 
 export interface StateReader {
@@ -196,10 +207,16 @@ export interface StateReader {
  * or a `ConfigError` for bad credentials, missing rights or a schema of another version.
  */
 export interface Backend extends StateReader {
+  readonly deadLetters: DeadLetterStore
   /** Connects, and brings the schema up to date. Safe when several instances do so at once. */
   open(): Promise<void>
-  /** Makes room for these names. Calls that use a name come after it. Safe when several instances do so at once. */
+  /**
+   * Makes room for these names, and checks the tables. Calls that use a name come after it. Safe when several instances
+   * do so at once.
+   */
   register(catalog: Catalog): Promise<void>
+  /** In place of `register`, for a reader: learns the names that the app has registered, and changes nothing. */
+  attach(): Promise<void>
   /** The server's time in milliseconds since the epoch, with a fraction. */
   now(): Promise<number>
 
@@ -209,8 +226,13 @@ export interface Backend extends StateReader {
 
   /** Takes the tasks from whoever has them, creating missing ones. Returns them as they were, in the order given. */
   claim(tasks: readonly TaskId[], owner: Owner): Promise<ClaimedTask[]>
-  /** All or nothing. A `FencedError` means that a claim is out of date and nothing was written. */
-  commit(checkpoints: readonly TaskCheckpoint[]): Promise<void>
+  /**
+   * All or nothing. After a `FencedError`, for a claim that is out of date, or a `TableError`, nothing was written.
+   * `writeTables` may be called again, and must leave each checkpoint's `state` as it is.
+   */
+  commit(checkpoints: readonly TaskCheckpoint[], writeTables?: WriteTables): Promise<void>
+  /** Undoes all that `write` does. It tells whether a commit would meet a `TableError`. */
+  rehearse(write: (session: TableSession) => Promise<unknown>): Promise<void>
   /** Empties the outbox of each task whose claim still holds, and passes over the others. */
   clearOutboxes(claims: readonly Claim[]): Promise<void>
   /** As `clearOutboxes`, and gives those tasks up: their token and transactional id are forgotten. */
@@ -220,12 +242,17 @@ export interface Backend extends StateReader {
   addCommand(command: Omit<Command, 'id'>): Promise<number>
   /** Those not yet carried out, in order of id. */
   readCommands(): Promise<Command[]>
-  /** In order of id. */
-  readDeadLetters(filter: { step?: string; key?: Buffer }, after: number, limit: number): Promise<DeadLetter[]>
+
+  readBooks(measures: readonly Measure[]): Promise<Books>
+  /** For each task, its progress at `time`. Undefined if it has made no checkpoint since. */
+  readHistory(tasks: readonly TaskId[], time: number): Promise<(string | undefined)[]>
+  /** Removes all state, commands and history, and discards the dead letters. It is not atomic, and can be repeated. */
+  clearState(): Promise<void>
 
   /**
    * Removes the registered names' expired rows, and whole days of ledger blocks past their retention, but never a
-   * block that a pending row lists, even one being committed meanwhile. Returns at once if another instance prunes.
+   * block that a pending row lists, even one being committed meanwhile. Also expires tables' partitions, history and
+   * resolved dead letters. Returns at once if another instance prunes.
    */
   prune(now: number): Promise<void>
   /** Ends every connection, and makes calls in flight reject. */

@@ -75,6 +75,8 @@ export class RowCache implements Cache {
 
   read(slot: Slot, now: number): unknown {
     slot.used = true
+    // It may have been written under a longer retention, and the pruner will shorten that.
+    if (slot.expiresAt > now + this.#retentionMs) slot.expiresAt = now + this.#retentionMs
     return slot.expiresAt > now ? slot.value?.read() : undefined
   }
 

@@ -34,7 +34,7 @@ test('restoring a clone undoes everything written since, however often', async (
       backend.readRuns(ORDERS),
       backend.readPages(ORDERS, [{ run: 1, page: 2 }]),
       backend.readPending(ORDERS, ['a']),
-      backend.readDeadLetters({}, 0, 9),
+      backend.deadLetters.read({}, 0, 9),
       backend.readSetting('n'),
       backend.readCommands(),
       backend.readTasks(),

@@ -18,7 +18,7 @@ function title(step: Step): string {
   if (step.role === 'source' || step.role === 'sink') {
     return `${step.role === 'source' ? 'read' : 'write'} ${step.internal ? 'internal ' : ''}topic ${step.topic.name}`
   }
-  return step.kind
+  return step.role === 'table' ? `write table ${step.table.fullName}` : step.kind
 }
 
 function details(step: Step): string[] {
@@ -56,7 +56,9 @@ function asMermaid({ stages }: Described): string[] {
       const label = [step.role === 'processor' ? `${step.kind} ${step.name}` : title(step), ...details(step)].join(
         '<br>',
       )
-      lines.push(`    ${id(step)}${step.role === 'source' || step.role === 'sink' ? `(["${label}"])` : `["${label}"]`}`)
+      lines.push(
+        `    ${id(step)}${['source', 'sink', 'table'].includes(step.role) ? `(["${label}"])` : `["${label}"]`}`,
+      )
     }
     lines.push('  end')
   })

@@ -1,6 +1,6 @@
 import type { Topic } from '../core/topic.ts'
 import type { AnyStore } from '../state/stores.ts'
-import { deadlinesName, type ProcessorStep, type SourceStep, type Step } from './step.ts'
+import { deadlinesName, type ProcessorStep, type SourceStep, type Step, type TableStep } from './step.ts'
 
 /** The steps between repartitions. A task runs one stage on one partition number. */
 export interface Stage {
@@ -10,6 +10,7 @@ export interface Stage {
   readonly sources: readonly SourceStep[]
   readonly processors: readonly ProcessorStep[]
   readonly sinks: readonly StageSink[]
+  readonly tables: readonly TableStep[]
   readonly stores: readonly AnyStore[]
   /** The stored names of its keyed punctuators. */
   readonly deadlines: readonly string[]
@@ -68,6 +69,7 @@ function toStage(steps: readonly Step[]): Stage {
     sources,
     processors,
     sinks: steps.flatMap(sinksOf),
+    tables: steps.filter((step) => step.role === 'table'),
     stores: [...new Map(steps.flatMap(storesOf).map((store) => [store.name, store])).values()],
     deadlines: processors.flatMap(({ name, processor }) =>
       Object.keys(processor.punctuators?.keyed ?? {}).map((punctuator) => deadlinesName(name, punctuator)),

@@ -1,6 +1,11 @@
+import type { SqlTable } from '../core/sql-table.ts'
 import type { Topic } from '../core/topic.ts'
 import type { OfRecord, Operator } from '../processors/operator.ts'
 import type { AnyProcessor } from '../processors/processor.ts'
+
+/** From the mildest to the strictest. */
+export const ERROR_POLICIES = ['dead-letter', 'hold-key', 'stop'] as const
+export type ErrorPolicy = (typeof ERROR_POLICIES)[number]
 
 /** The outlet of a step that has only one, and a processor's main one. No named outlet is empty. */
 export const MAIN_OUTLET = ''
@@ -25,6 +30,7 @@ export interface SourceStep extends Linked {
   readonly internal: boolean
   readonly maxBytes: number
   readonly requireStart: boolean
+  readonly onError?: ErrorPolicy
   /** Of an internal topic, where the user chose a number. */
   readonly partitions?: number
 }
@@ -35,9 +41,16 @@ export interface SinkStep extends Linked {
   readonly internal: boolean
 }
 
+export interface TableStep extends Linked {
+  readonly role: 'table'
+  readonly table: SqlTable
+}
+
 export interface OperatorStep extends Linked {
   readonly role: 'operator'
   readonly operator: Operator
+  /** It may pass on several records for one. */
+  readonly fansOut?: boolean
 }
 
 /** Holds each record to the partition that its key belongs in. */
@@ -51,7 +64,7 @@ export interface ProcessorStep extends Linked {
   readonly processor: AnyProcessor
 }
 
-export type Step = SourceStep | SinkStep | OperatorStep | KeyCheckStep | ProcessorStep
+export type Step = SourceStep | SinkStep | TableStep | OperatorStep | KeyCheckStep | ProcessorStep
 
 /** The name under which a keyed punctuator's deadlines are stored. */
 export function deadlinesName(step: string, punctuator: string): string {

@@ -1,14 +1,19 @@
 import { z } from 'zod'
 import { TopologyError } from '../core/errors.ts'
 import { callback, checkOptions, identifier } from '../core/options.ts'
+import { isSqlTable, type SqlTable } from '../core/sql-table.ts'
 import { storedValueSerde } from '../core/stored-value.ts'
 import { type Sink, type Topic, topic } from '../core/topic.ts'
+import { aggregate } from '../processors/aggregate.ts'
 import { batch } from '../processors/batch/batch.ts'
 import type { BatchOptions } from '../processors/batch/batch-options.ts'
 import type { Amendment, Batch } from '../processors/batch/batch-state.ts'
 import { checkProcessor, topicOption } from '../processors/check-processor.ts'
+import { type DeduplicateOptions, deduplicate } from '../processors/deduplicate.ts'
 import { filter } from '../processors/filter.ts'
 import { flatMapValues } from '../processors/flat-map-values.ts'
+import { inOrder } from '../processors/in-order/in-order.ts'
+import type { InOrderOptions } from '../processors/in-order/in-order-options.ts'
 import { mapValues } from '../processors/map-values.ts'
 import { merge } from '../processors/merge.ts'
 import type { OfRecord, Operator } from '../processors/operator.ts'
@@ -16,6 +21,7 @@ import { peek } from '../processors/peek.ts'
 import type { AnyProcessor, NoOutlets, Processor } from '../processors/processor.ts'
 import { rekey } from '../processors/rekey.ts'
 import { split } from '../processors/split.ts'
+import type { Store } from '../state/stores.ts'
 import type { Tail } from './graph.ts'
 import { MAIN_OUTLET, type Step } from './step.ts'
 
@@ -33,6 +39,18 @@ export interface BatchStepOptions<V> extends BatchOptions<V> {
   /** What becomes of a change to an item that was already sent. Without this, it is dead-lettered. */
   readonly amendments?: 'drop' | ((stream: GroupedStream<Amendment<V>>) => void)
 }
+
+/** The latest value of each key. */
+export interface Table<V> {
+  /** Every update, in order. A deletion gives none. */
+  toStream(): GroupedStream<V>
+}
+
+const aggregation = z.object({
+  store: z.object({ kind: z.literal('value', 'must come from store()') }, 'must come from store()'),
+  initial: callback,
+  add: callback,
+})
 
 const tails = new WeakMap<object, Tail>()
 const tailOf = (stream: object): Tail => tails.get(stream) as Tail
@@ -66,7 +84,7 @@ abstract class Steps<V, G extends Kind> {
   }
 
   flatMapValues<N>(map: (value: V, key: Key<G>) => Iterable<N> & object): Of<G, N> {
-    return this.#then('flatMapValues', flatMapValues(checked('flatMapValues', map)))
+    return this.#then('flatMapValues', flatMapValues(checked('flatMapValues', map)), true)
   }
 
   /** May see a record again after a failure. */
@@ -118,15 +136,25 @@ abstract class Steps<V, G extends Kind> {
     )
   }
 
-  to(sink: Sink<V>): void {
-    checkOptions('to()', topicOption, sink)
+  to(sink: Sink<V> | SqlTable<V>): void {
     const tail = tailOf(this)
-    tail.graph.add({ role: 'sink', kind: 'to', topic: sink as Topic<unknown>, internal: false }, [tail])
+    if (!isSqlTable(sink)) {
+      checkOptions('to()', topicOption, sink)
+      tail.graph.add({ role: 'sink', kind: 'to', topic: sink as Topic<unknown>, internal: false }, [tail])
+    } else if (sink.version || this.kind === 'grouped') {
+      tail.graph.add({ role: 'table', kind: 'to', name: tail.graph.nameFor(sink.fullName), table: sink }, [tail])
+    } else {
+      throw new TopologyError(
+        'TABLE_UNORDERED',
+        `Table "${sink.fullName}" has no "version", so an old row could overwrite a new one. Give it one, or group ` +
+          'the stream by a column of its key.',
+      )
+    }
   }
 
-  #then<N>(kind: string, operator: Operator): Of<G, N> {
+  #then<N>(kind: string, operator: Operator, fansOut = false): Of<G, N> {
     const tail = tailOf(this)
-    return this.#like(follow(tail, tail.graph.add({ role: 'operator', kind, operator }, [tail])))
+    return this.#like(follow(tail, tail.graph.add({ role: 'operator', kind, operator, fansOut }, [tail])))
   }
 
   #like<N>(tail: Tail): Of<G, N> {
@@ -159,6 +187,33 @@ export class GroupedStream<V> extends Steps<V, 'grouped'> {
     const processor = batch(name, options)
     const amendments = options.amendments === 'drop' ? undefined : options.amendments
     return this.#attach('batch', name, processor, { amendments })
+  }
+
+  /** Passes on the first record of each id within its key, and drops the others as `duplicate`. */
+  deduplicate(name: string, options: DeduplicateOptions<V> = {}): GroupedStream<V> {
+    return this.#attach('deduplicate', name, deduplicate(name, options), {})
+  }
+
+  /** Passes on each key's records only in rising order of version. */
+  inOrder(name: string, options: InOrderOptions<V>): GroupedStream<V> {
+    return this.#attach('inOrder', name, inOrder(name, options), {})
+  }
+
+  /** Folds each key's records into its value in `store`, which names the step. Returning null deletes the value. */
+  aggregate<A>(
+    store: Store<A>,
+    initial: (key: string) => NoInfer<A>,
+    add: (total: NoInfer<A>, value: V, key: string) => NoInfer<A> | null,
+  ): Table<A> {
+    checkOptions('aggregate()', aggregation, { store, initial, add })
+    const isRead = (): boolean => tailOf(updates).step.next.length > 0
+    const updates: GroupedStream<A> = this.#attach(
+      'aggregate',
+      store.name,
+      aggregate({ store, initial, add, isRead }),
+      {},
+    )
+    return Object.freeze({ toStream: () => updates })
   }
 
   process<Out, P extends string, Outlets = NoOutlets>(

@@ -8,7 +8,7 @@ import { topicOption } from '../processors/check-processor.ts'
 import { DESCRIBE_FORMATS, type DescribeFormat, describe } from './describe.ts'
 import { Graph } from './graph.ts'
 import { type Stage, splitIntoStages } from './stage.ts'
-import { MAIN_OUTLET } from './step.ts'
+import { ERROR_POLICIES, type ErrorPolicy, MAIN_OUTLET } from './step.ts'
 import { Stream } from './stream.ts'
 import { validate } from './validate.ts'
 
@@ -20,6 +20,11 @@ export interface SourceOptions {
    * app's `start` option must say where to begin.
    */
   readonly requireStart?: boolean
+  /**
+   * What follows a dead letter, here and after any `groupBy`. With `dead-letter`, the default, the other records go on.
+   * With `hold-key`, its key's later records wait until it is redriven or discarded; with `stop`, all of its task's do.
+   */
+  readonly onError?: ErrorPolicy
 }
 
 export interface Builder {
@@ -43,6 +48,7 @@ const sourceOptions = z.strictObject({
     .refine((bytes) => bytes <= MAX_VALUE_BYTES, `must be at most ${MAX_VALUE_BYTES / MIB}MiB`)
     .prefault('1MiB'),
   requireStart: z.boolean().default(false),
+  onError: z.enum(ERROR_POLICIES).optional(),
 })
 
 const topologyOptions = z.strictObject({ name: identifier, define: callback, deadLetterTopic: topicName.optional() })

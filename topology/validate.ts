@@ -3,7 +3,7 @@ import { type Stage, sinksOf, storesOf } from './stage.ts'
 import { MAIN_OUTLET, type Step } from './step.ts'
 
 /** Steps that are of use with nothing after them. */
-const MAY_END = new Set(['process', 'peek'])
+const MAY_END = new Set(['to', 'process', 'peek', 'aggregate'])
 
 export function validate(name: string, stages: readonly Stage[], deadLetterTopic: string | undefined): void {
   if (stages.length === 0) {
@@ -12,6 +12,7 @@ export function validate(name: string, stages: readonly Stage[], deadLetterTopic
   const steps = stages.flatMap((stage) => stage.steps)
   for (const step of steps) checkLeadsOn(step)
   checkStores(steps)
+  checkTables(stages)
   checkPartitioners(stages)
   const reader = steps.find((step) => step.kind === 'stream' && step.name === deadLetterTopic)
   if (reader) {
@@ -40,6 +41,20 @@ function checkStores(steps: readonly Step[]): void {
       'DUPLICATE_STORE',
       `Steps "${first.step.name}" and "${other.step.name}" define two stores named "${name}". ` +
         'Rename one, or give both steps the same store object to share it.',
+    )
+  }
+}
+
+function checkTables(stages: readonly Stage[]): void {
+  const writers = Map.groupBy(
+    stages.flatMap(({ tables }) => tables),
+    ({ table }) => table.fullName,
+  )
+  for (const [name, [first, ...others]] of writers) {
+    if (others.every(({ table }) => table === first.table && table.version)) continue
+    throw new TopologyError(
+      'TABLE_WRITTEN_TWICE',
+      `Several steps write table "${name}". Give them one sqlTable() object that has a "version", or merge the streams.`,
     )
   }
 }

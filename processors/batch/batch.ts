@@ -64,6 +64,7 @@ export function batch<V>(name: string, options: BatchOptions<V>): Processor<V, B
     if (open?.id !== batchId) {
       remember(context, batchId, change)
       if (settings.dropsAmendments) return context.drop('amendment')
+      context.count('passed', 1)
       return void context.divert('amendments', { id: context.newId(), batchId, previous, value: change.value })
     }
     if (synchronous(cancels?.(change.value))) {
@@ -84,6 +85,7 @@ export function batch<V>(name: string, options: BatchOptions<V>): Processor<V, B
 
   return {
     stores: [stores.open, stores.items, stores.sealed],
+    waiting: { store: stores.open, field: 'count' },
     metrics: [batchesSealed, batchSize, oldestPending(settings.maxWaitMs)],
     outlets: ['amendments'],
     load,

@@ -45,7 +45,10 @@ export class OpenBatches<V> {
     const bytes = context.ledger(this.#stores.items).put(id, [open.id, timestamp, value], { version, pending: true })
     open.bytes += bytes - (replaces?.bytes() ?? ITEM_WRAPPING_BYTES)
     open.bound += bytes - ITEM_WRAPPING_BYTES
-    if (!replaces) open.count++
+    if (!replaces) {
+      open.count++
+      context.count('waiting', 1)
+    }
 
     if (!this.#fits(context, open)) {
       open.overflow = id
@@ -56,6 +59,7 @@ export class OpenBatches<V> {
 
   withdraw(context: BatchContext<V>, open: OpenRow, entry: LedgerEntry<Item<V>>): void {
     open.count--
+    context.count('waiting', -1)
     open.bytes -= entry.bytes() - ITEM_WRAPPING_BYTES
     if (open.count === 0) this.#close(context)
     else {
@@ -72,6 +76,8 @@ export class OpenBatches<V> {
     const sealed = { id: open.id, openedAt: open.openedAt, sealedAt: context.now, reason }
     context.ledger(this.#stores.sealed).put(open.id, { ...sealed, itemIds: entries.map((entry) => entry.id) })
     context.release(() => ({ ...sealed, items: entries.map((entry) => entry.value()[2]) }))
+    context.count('passed', entries.length)
+    context.count('waiting', -open.count)
     context.measure(batchesSealed, 1, reason)
     context.measure(batchSize, entries.length)
     this.#close(context)

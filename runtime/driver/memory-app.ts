@@ -1,4 +1,6 @@
 import { silentLogger } from '../../core/logger.ts'
+import type { SqlTable } from '../../core/sql-table.ts'
+import type { TableRow } from '../../core/table-row.ts'
 import { VirtualClock } from '../../core/virtual-clock.ts'
 import { MemoryBackend } from '../../state/memory/memory-backend.ts'
 import type { Topology } from '../../topology/topology.ts'
@@ -74,6 +76,17 @@ export class MemoryApp {
     const tuning = { ...DEFAULT_TUNING, clearMs: Infinity, probeMs: TICK_MS, ...this.#options.tuning }
     this.host = { ...shared, plan, clock, observer, tuning, screen, onOutput, newId: this.#newId }
     this.instance = new Instance(this.host)
+  }
+
+  /** The host as an operator's process would have it, which outlives a crash. */
+  get outside(): Host {
+    return { ...this.host, transport: this.#cluster.connect() }
+  }
+
+  /** As of now, in the order of their ids. */
+  readTable(table: SqlTable): TableRow[] {
+    this.backend.tables.removeExpired(table, this.clock.now())
+    return this.backend.tables.read(table).sort((a, b) => (a.id < b.id ? -1 : 1))
   }
 
   /** Leaves the group too, as if the session had run out, so that no time need pass. */

@@ -4,13 +4,17 @@ import { ConfigError } from '../../core/errors.ts'
 import { type Headers, NO_HEADERS } from '../../core/headers.ts'
 import { checkOptions } from '../../core/options.ts'
 import { partitionOf } from '../../core/partitioner.ts'
+import type { Deletion, SqlTable } from '../../core/sql-table.ts'
+import { fieldsOf } from '../../core/table-row.ts'
 import { LATEST_MS } from '../../core/time.ts'
 import type { Topic } from '../../core/topic.ts'
 import { type Duration, durationOption, toMs } from '../../core/units.ts'
 import type { StreamRecord } from '../../processors/processor.ts'
-import type { DeadLetter } from '../../state/backend.ts'
+import type { DeadLetter } from '../../state/dead-letter.ts'
 import { isTopology, type Topology } from '../../topology/topology.ts'
-import { type Admin, createAdmin } from '../admin.ts'
+import { type Admin, adminHostOf, createAdmin } from '../admin/admin.ts'
+import { rewind } from '../admin/rewind.ts'
+import type { Rewind, RewindOptions } from '../admin/rewind-plan.ts'
 import { pollCommands } from '../instance/chores.ts'
 import type { Phase } from '../instance/observer.ts'
 import type { RawRecord } from '../record-batch.ts'
@@ -70,7 +74,11 @@ export interface TestDriver extends AsyncDisposable {
   /** The values committed to the topic since the last `read` or `readRecords` of it. */
   read<V>(topic: Topic<V>): V[]
   readRecords<V>(topic: Topic<V>): OutputRecord<V>[]
-  /** All so far, oldest first. */
+  /** In the order of their keys as text. A value that a column's declared type cannot hold is refused, as MySQL would. */
+  rows<In>(table: SqlTable<In>): Promise<Exclude<In, Deletion>[]>
+  /** Stops the app, rewinds it and starts it again. */
+  rewind(options: RewindOptions): Promise<Rewind>
+  /** Those that are unresolved, oldest first. */
   deadLetters(): Promise<DeadLetter[]>
   /** The number of records dropped so far, by reason. */
   dropped(): Record<string, number>
@@ -114,7 +122,10 @@ export async function testDriver(topology: Topology, options: DriverOptions = {}
 }
 
 class Driver implements TestDriver {
-  readonly admin = createAdmin(() => ({ ...this.#app.host, awaitCommands: () => this.#deliverCommands() }))
+  readonly admin = createAdmin(() => ({
+    ...adminHostOf(this.#app.outside),
+    awaitCommands: () => this.#deliverCommands(),
+  }))
   readonly #topology: Topology
   readonly #app: MemoryApp
   readonly #partitions: (topic: string) => number
@@ -193,7 +204,27 @@ class Driver implements TestDriver {
   }
 
   async deadLetters(): Promise<DeadLetter[]> {
-    return this.#app.backend.readDeadLetters({}, 0, Number.MAX_SAFE_INTEGER)
+    return Array.fromAsync(this.admin.deadLetters())
+  }
+
+  async rows<In>(table: SqlTable<In>): Promise<Exclude<In, Deletion>[]> {
+    if (!this.#topology.stages.some(({ tables }) => tables.some((step) => step.table.fullName === table.fullName))) {
+      throw new ConfigError('NOT_IN_TOPOLOGY', `The topology does not write table "${table.fullName}".`)
+    }
+    return this.#app.readTable(table).map((row) => fieldsOf(table, row) as Exclude<In, Deletion>)
+  }
+
+  async rewind(options: RewindOptions): Promise<Rewind> {
+    const app = this.#app
+    const wasRunning = app.instance !== undefined
+    app.crash()
+    await app.clock.settle()
+    try {
+      return await rewind(adminHostOf(app.outside), options)
+    } finally {
+      if (wasRunning) await app.start()
+      await this.runTo(this.now)
+    }
   }
 
   dropped(): Record<string, number> {
@@ -226,14 +257,11 @@ class Driver implements TestDriver {
   }
 
   async #deliverCommands(): Promise<void> {
-    // A crash on the way leaves the command to the next instance.
-    for (
-      let { instance } = this.#app;
-      instance;
-      instance = instance === this.#app.instance ? undefined : this.#app.instance
-    ) {
-      await pollCommands(instance)
+    for (let { instance } = this.#app, again = true; instance && again; { instance } = this.#app) {
+      const hadLetters = await pollCommands(instance)
       await this.runTo(this.now)
+      // A crash on the way leaves the command to the next instance.
+      again = hadLetters || instance !== this.#app.instance
     }
   }
 }

@@ -1,19 +1,27 @@
 import type { Membership } from '../transport.ts'
 import type { Host } from './host.ts'
 import type { Phase } from './observer.ts'
+import type { Parking } from './parking.ts'
 import type { Publishing } from './publishing.ts'
 import type { WorkingSeat } from './seat.ts'
+import { storeCuts } from './store-cuts.ts'
+
+export interface CheckpointParts {
+  readonly host: Host
+  readonly publishing: Publishing
+  readonly parking: Parking
+}
 
 /**
  * Makes the tasks' work durable in MySQL, then publishes it. The work is cut before this returns, so call it between
  * steps; the tasks may then go on. After a rejection they must be taken over again.
  */
 export async function checkpoint(
-  { backend, transport, clock, observer, logger }: Host,
-  publishing: Publishing,
+  { host, publishing, parking }: CheckpointParts,
   seats: readonly WorkingSeat[],
   membership: Membership,
 ): Promise<void> {
+  const { transport, clock, observer, logger } = host
   let since = clock.now()
   const finished = (phase: Phase): void => {
     const now = clock.now()
@@ -23,41 +31,29 @@ export async function checkpoint(
 
   let stored = false
   try {
-    const cuts = await Promise.all(
+    const drafts = await Promise.all(
       seats.map(async (seat) => {
         const { task, claim } = seat
-        const cut = task.cut()
-        return { seat, task, claim, cut, outbox: await cut.results.outputs.toOutbox(transport) }
+        const { results, ...cut } = task.cut()
+        return { seat, task, claim, ...cut, results: [results], outbox: await results.outputs.toOutbox(transport) }
       }),
     )
     finished('encode')
-    await backend.commit(
-      cuts.map(({ claim, outbox, cut: { progress, state, results } }) => ({
-        claim,
-        progress: JSON.stringify(progress),
-        state,
-        outbox,
-        deadLetters: results.deadLetters,
-        commands: results.commands,
-      })),
-    )
+    const committed = await storeCuts(host, parking, drafts)
     stored = true
-    const publications = cuts.map(({ seat, task, claim, cut: { progress, results }, outbox }) => {
-      task.state.acknowledge()
+    const publications = committed.map(({ seat, task, claim, progress, results, outbox }) => {
+      task.acknowledge(progress)
       seat.claim = { ...claim, checkpoint: claim.checkpoint + 1 }
       seat.inputs = progress.inputs
-      observer.counted(results.tally)
-      const [first] = results.deadLetters
+      for (const { tally } of results) observer.counted(tally)
+      const letters = results.flatMap(({ deadLetters }) => deadLetters).filter(({ state }) => state === 'open')
+      const [first] = letters
       // The error's text may quote the record, so it stays in MySQL.
-      if (first)
-        logger.warn(
-          { ...seat.id, count: results.deadLetters.length, step: first.step, code: first.code },
-          'Dead letters',
-        )
+      if (first) logger.warn({ ...seat.id, count: letters.length, step: first.step, code: first.code }, 'Dead letters')
       return { seat, claim: seat.claim, progress, outbox }
     })
     finished('mysql')
-    await publishing.publish(membership, publications, finished)
+    if (publications.length > 0) await publishing.publish(membership, publications, finished)
     for (const { seat, outbox } of publications) seat.publishedAt = outbox.length > 0 ? clock.now() : undefined
   } catch (error) {
     for (const seat of seats) {

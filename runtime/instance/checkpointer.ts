@@ -3,6 +3,7 @@ import { type StagePlan, upstreamOf } from '../plan.ts'
 import type { Membership } from '../transport.ts'
 import type { Budget } from './budget.ts'
 import { checkpoint } from './checkpoint.ts'
+import { Parking } from './parking.ts'
 import { CHECKPOINTING } from './problems.ts'
 import type { WorkingSeat } from './seat.ts'
 import type { Seats } from './seats.ts'
@@ -22,6 +23,7 @@ export interface CheckpointerParts extends TakeoverParts {
 /** Decides when to take over, checkpoint, clear outboxes and release. One of these is in flight at a time. */
 export class Checkpointer {
   busy = false
+  readonly #parking: Parking
   readonly #parts: CheckpointerParts
   /** Stages whose offsets a later stage may be waiting for. */
   readonly #upstream: ReadonlySet<StagePlan>
@@ -33,12 +35,33 @@ export class Checkpointer {
   constructor(parts: CheckpointerParts) {
     const { plan } = parts.host
     this.#parts = parts
+    this.#parking = new Parking(parts)
     this.#delayMs = this.#delayAfter(0)
     this.#upstream = new Set([...plan.stages.values()].flatMap((stagePlan) => upstreamOf(plan, stagePlan)))
   }
 
   /** Call it between steps. Starts what is due, or returns when to ask again if nothing happens first. */
   tick(now: number, working: readonly WorkingSeat[]): number {
+    return Math.min(this.#parking.tick(now), this.#startDue(now, working))
+  }
+
+  /** Call it between steps, until it returns true: the tasks are then checkpointed and given up, as far as they can be. */
+  drain(working: readonly WorkingSeat[]): boolean {
+    const { seats, host } = this.#parts
+    if (this.busy) return false
+    if (!seats.membership || working.length === 0) return true
+    if (working.some(({ task }) => task.dirty)) this.#checkpoint(working, seats.membership)
+    else {
+      for (const seat of working) {
+        seat.verifiedIn = undefined
+        seat.released = true
+      }
+      this.#start(host.backend.release(working.map(({ claim }) => claim)))
+    }
+    return false
+  }
+
+  #startDue(now: number, working: readonly WorkingSeat[]): number {
     const { seats, host, budget } = this.#parts
     const { membership } = seats
     if (this.busy || !membership) return Infinity
@@ -58,10 +81,10 @@ export class Checkpointer {
     for (const seat of working) {
       const { task } = seat
       if (task.dirty) {
-        checkpointAt = this.#lastCutAt + this.#delayMs
+        checkpointAt = Math.min(checkpointAt, task.holds.due ? now : this.#lastCutAt + this.#delayMs)
         awaited ||= host.tuning.eager || this.#upstream.has(seat.stagePlan)
       } else publishedAt = Math.min(publishedAt, seat.publishedAt ?? Infinity)
-      caughtUp &&= task.paused !== undefined || !(task.lagging || task.schedule.dueAt <= now)
+      caughtUp &&= task.stalled || !(task.lagging || task.schedule.dueAt <= now)
     }
     const clearAt = Math.max(this.#notBefore, publishedAt + host.tuning.clearMs)
     if (clearAt <= now) return this.#start(this.#clear(working))
@@ -71,27 +94,11 @@ export class Checkpointer {
     return Math.min(takeoverAt, clearAt, checkpointAt)
   }
 
-  /** Call it between steps, until it returns true: the tasks are then checkpointed and given up, as far as they can be. */
-  drain(working: readonly WorkingSeat[]): boolean {
-    const { seats, host } = this.#parts
-    if (this.busy) return false
-    if (!seats.membership || working.length === 0) return true
-    if (working.some(({ task }) => task.dirty)) this.#checkpoint(working, seats.membership)
-    else {
-      for (const seat of working) {
-        seat.verifiedIn = undefined
-        seat.released = true
-      }
-      this.#start(host.backend.release(working.map(({ claim }) => claim)))
-    }
-    return false
-  }
-
   #checkpoint(working: readonly WorkingSeat[], membership: Membership): number {
     const { host, publishing } = this.#parts
     this.#lastCutAt = host.clock.now()
     const dirty = working.filter(({ task }) => task.dirty)
-    const stored = checkpoint(host, publishing, dirty, membership).then(() => {
+    const stored = checkpoint({ host, publishing, parking: this.#parking }, dirty, membership).then(() => {
       this.#delayMs = this.#delayAfter(host.clock.now() - this.#lastCutAt)
     })
     // The takeover that follows finds which task's output is at fault.

@@ -1,11 +1,29 @@
-import { taskName } from '../../state/backend.ts'
+import { idPages } from '../../state/dead-letter.ts'
+import { taskName } from '../../state/task-id.ts'
 import type { Instance } from './instance.ts'
 
-/** Hands operators' commands to the tasks that own their keys. */
-export async function pollCommands(instance: Instance): Promise<void> {
-  const commands = Map.groupBy(await instance.host.backend.readCommands(), taskName)
-  for (const { id, task } of instance.seats.working) task.offer(commands.get(taskName(id)) ?? [])
-  if (commands.size > 0) instance.wake()
+/** Hands operators' commands and redrives to the tasks that own them. Returns whether any has letters to look at. */
+export async function pollCommands(instance: Instance): Promise<boolean> {
+  const { backend } = instance.host
+  const commands = Map.groupBy(await backend.readCommands(), taskName)
+  const asked = new Set((await backend.deadLetters.readAsked()).map(taskName))
+  const { working } = instance.seats
+  for (const { id, task } of working) {
+    task.offer(commands.get(taskName(id)) ?? [])
+    task.holds.offer(asked.has(taskName(id)))
+  }
+  const due = working.some(({ task }) => task.holds.due && !task.paused)
+  if (commands.size > 0 || due) instance.wake()
+  return due
+}
+
+/** Each instance asks for its own tasks' letters, so that one turn of the schedule is one attempt. */
+export async function redriveOwn({ host, seats }: Instance, maxAttempts: number): Promise<void> {
+  const { deadLetters } = host.backend
+  const open = { states: ['open'], attemptsBelow: maxAttempts, failedBy: host.clock.now() } as const
+  for (const { id: task } of seats.working) {
+    for await (const ids of idPages(deadLetters, { ...open, task })) await deadLetters.askRedrive(ids)
+  }
 }
 
 /** Notices new partitions and ones without a leader, and keeps the lag of feeds that are not fetching up to date. */

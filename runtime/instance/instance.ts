@@ -1,6 +1,6 @@
 import { within } from '../../core/clock.ts'
 import type { Partitioner } from '../../core/partitioner.ts'
-import { taskName } from '../../state/backend.ts'
+import { taskName } from '../../state/task-id.ts'
 import type { StagePlan } from '../plan.ts'
 import { refreshPlan } from '../setup/refresh-plan.ts'
 import { pinSetting } from '../setup/settings.ts'
@@ -165,7 +165,7 @@ export class Instance {
       if (at > now) next = Math.min(next, at)
       else {
         seat.stop = undefined
-        if (!seat.task.paused) this.problems.passed(seat.activity)
+        if (!seat.task.problem) this.problems.passed(seat.activity)
       }
     }
     return next

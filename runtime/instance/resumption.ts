@@ -1,8 +1,9 @@
 import { StopError } from '../../core/errors.ts'
-import { type ClaimedTask, type OutboxBatch, taskName } from '../../state/backend.ts'
+import type { ClaimedTask, OutboxBatch } from '../../state/backend.ts'
+import { taskName } from '../../state/task-id.ts'
 import { type Input, inputsOf } from '../plan.ts'
 import { layoutProblem } from '../setup/stage-layout.ts'
-import { type InputPosition, type Progress, parseProgress } from '../task/progress.ts'
+import { type InputPosition, movedTo, type Progress, parseProgress } from '../task/progress.ts'
 import type { GroupOffset } from '../transport.ts'
 import { outputMissing } from '../transport-errors.ts'
 import type { Host } from './host.ts'
@@ -38,13 +39,20 @@ export async function resume(host: Host, seat: Seat, { row, offsets, choices }: 
   const takesKafkas = choices?.MYSQL_BEHIND === 'skip' || choices?.OTHER_STORE === 'skip'
 
   const stored = parseProgress(row.progress)
+  if (stored.clearing) {
+    throw new StopError(
+      'REWIND_UNFINISHED',
+      'A rewind was clearing the state. Stop the app, and run it again to its end.',
+    )
+  }
   const inputs = { ...stored.inputs }
   for (const [at, input] of inputsOf(seat.stagePlan, row.partition).entries()) {
     const { topic } = input
     const committed = offsets[at] && { topicId: topic.info.id, offset: offsets[at].offset }
     const own = inputs[topic.name] ?? firstPosition(input, row.partition)
-    // A sound marker is further on only if another stage read the topic, before an accepted change of topology.
-    const inherits = !choices && committed && parseMarker(offsets[at]) && committed.offset > own.offset
+    // A sound marker is further on only after a rewind, or if another stage read the topic before a change of topology.
+    const inherits =
+      !choices && !stored.rewound && committed && parseMarker(offsets[at]) && committed.offset > own.offset
     const known = inherits ? committed : own
     const kafkas = takesKafkas && committed
     const doubted = seat.stop !== undefined || choices !== undefined || known.topicId !== topic.info.id
@@ -58,7 +66,7 @@ export async function resume(host: Host, seat: Seat, { row, offsets, choices }: 
   if (verdict === 'unknown' && row.checkpoint > 0) {
     host.logger.warn({ task: taskName(seat.id) }, "The group's offsets were reset or have expired; MySQL's stand")
   }
-  return { progress: { ...stored, inputs }, outbox }
+  return { progress: movedTo(stored, inputs), outbox }
 }
 
 /** A partition that came after the app's first start belongs to the topic as it is now, which may be another. */

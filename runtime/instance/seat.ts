@@ -1,4 +1,5 @@
-import { type Claim, type TaskId, taskName } from '../../state/backend.ts'
+import type { Claim } from '../../state/backend.ts'
+import { type TaskId, taskName } from '../../state/task-id.ts'
 import type { StagePlan } from '../plan.ts'
 import type { Progress } from '../task/progress.ts'
 import type { Task } from '../task/task.ts'

@@ -1,5 +1,5 @@
 import type { Backend } from '../../state/backend.ts'
-import { taskName } from '../../state/backend.ts'
+import { taskName } from '../../state/task-id.ts'
 import { changeSetting, readSetting, type Settings } from '../setup/settings.ts'
 
 const STOPS = 'stops'

@@ -1,5 +1,6 @@
 import { ConfigError, StopError } from '../../core/errors.ts'
-import { type ClaimedTask, taskName } from '../../state/backend.ts'
+import type { ClaimedTask } from '../../state/backend.ts'
+import { taskName } from '../../state/task-id.ts'
 import { inputsOf } from '../plan.ts'
 import { Task, type TaskHost } from '../task/task.ts'
 import type { GroupOffset, Member, Membership } from '../transport.ts'
@@ -112,7 +113,7 @@ async function open(
   seat.publishedAt = row.outbox.length > 0 ? host.clock.now() : undefined
   seat.openedAt = host.clock.now()
   seat.released = false
-  if (!seat.task.paused && !seat.stop) problems.passed(seat.activity)
+  if (!seat.task.problem && !seat.stop) problems.passed(seat.activity)
   seat.verifiedIn = membership
 }
 

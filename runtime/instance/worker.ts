@@ -41,7 +41,7 @@ export class Worker {
       if (working[this.#turn].task.hasWork(now)) chosen.push(working[this.#turn])
     }
     if (chosen.length === 0) {
-      return working.reduce((next, { task }) => (task.paused ? next : Math.min(next, task.schedule.dueAt)), probeAt)
+      return working.reduce((next, { task }) => (task.stalled ? next : Math.min(next, task.schedule.dueAt)), probeAt)
     }
 
     const cacheBytes = budget.cacheBytes(working.map(({ task }) => task))
@@ -54,8 +54,11 @@ export class Worker {
   async #step(seat: Seat, task: Task, cacheBytes: number): Promise<void> {
     const { host, problems, halt } = this.#parts
     try {
+      const wasFull = task.holds.full
       await task.step(cacheBytes)
-      if (task.paused) problems.failed(seat.activity, task.paused)
+      if (task.closed) return
+      if (task.problem) problems.failed(seat.activity, task.problem)
+      else if (wasFull) problems.passed(seat.activity)
     } catch (error) {
       if (task.closed) return
       // State that has moved means another owner, unless it is missing again after a takeover that found none.

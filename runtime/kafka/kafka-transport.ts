@@ -2,6 +2,7 @@ import type { Logger } from '../../core/logger.ts'
 import type { Transport } from '../transport.ts'
 import { Cluster } from './cluster.ts'
 import { compress, decompress } from './compression.ts'
+import { groupSize } from './group-size.ts'
 import { KafkaMember } from './kafka-member.ts'
 import type { KafkaOptions } from './kafka-options.ts'
 import { KafkaPublisher } from './kafka-publisher.ts'
@@ -22,6 +23,7 @@ export function createKafkaTransport(options: KafkaOptions, logger: Logger): Tra
     listOffsets: (partitions, at) => offsets.list(partitions, at),
     groupOffsets: (group, partitions) => offsets.ofGroup(group, partitions, true),
     peekGroupOffsets: (group, partitions) => offsets.ofGroup(group, partitions, false),
+    groupSize: (group) => groupSize(cluster, group),
     purge: (targets) => offsets.purge(targets),
     compress,
     decompress,

@@ -25,6 +25,10 @@ export class MemoryGroup {
     this.#clock = clock
   }
 
+  get size(): number {
+    return this.#members.size
+  }
+
   get generation(): number {
     return this.#generation
   }

@@ -71,6 +71,11 @@ export class MemoryTransport implements Transport {
     return partitions.map((partition) => this.#broker.topics.find(partition)).map((log) => log && offsets.get(log))
   }
 
+  async groupSize(name: string): Promise<number> {
+    this.#link.checkOpen()
+    return this.#broker.group(name).size
+  }
+
   async purge(offsets: readonly PartitionOffset[]): Promise<void> {
     this.#link.checkOpen()
     for (const target of offsets) {

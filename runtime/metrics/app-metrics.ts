@@ -28,7 +28,7 @@ export class AppMetrics implements Observer {
   readonly registry: Registry
   readonly #app: string
   readonly #topology: Topology
-  readonly #counts: Record<CountKind, Counter>
+  readonly #counts: Partial<Record<CountKind, Counter>>
   readonly #phases: Histogram
   readonly #rebalances: Counter
   readonly #failures: Counter
@@ -41,6 +41,8 @@ export class AppMetrics implements Observer {
     this.#counts = {
       read: this.#counter('records_in_total', 'Records read and checkpointed.', ['topic']),
       written: this.#counter('records_out_total', 'Records written, dead-letter copies included.', ['topic']),
+      passed: this.#counter('records_passed_total', 'Records that a step passed on, or wrote.', ['step']),
+      redriven: this.#counter('records_redriven_total', 'Dead letters run again, by where they entered.', ['step']),
       dropped: this.#counter('records_dropped_total', 'Records dropped on purpose.', ['step', 'reason']),
       'dead-lettered': this.#counter('records_dead_lettered_total', 'Dead letters written.', ['step', 'reason']),
     }
@@ -108,7 +110,9 @@ export class AppMetrics implements Observer {
 
   #count(name: string, count: number): void {
     const { kind, subject, reason } = parseCountName(name)
-    this.#counts[kind].inc({ app: this.#app, ...(reason ? { step: subject, reason } : { topic: subject }) }, count)
+    const labels =
+      kind === 'read' || kind === 'written' ? { topic: subject } : { step: subject, ...(reason && { reason }) }
+    this.#counts[kind]?.inc({ app: this.#app, ...labels }, Math.max(0, count))
   }
 
   #declared() {

@@ -1,6 +1,7 @@
 import type { AgeMetric } from '../../processors/metric.ts'
 import { deadlinesName } from '../../topology/step.ts'
 import type { Instance } from '../instance/instance.ts'
+import { totalsOf } from '../task/tally.ts'
 
 export type Sample = readonly [labels: Record<string, string | number>, value: number]
 
@@ -13,6 +14,14 @@ export interface GaugeSpec {
 }
 
 const feedsOf = ({ seats }: Instance) => seats.all.flatMap(({ task }) => task?.feeds ?? [])
+
+function stepGauge(kind: 'waiting' | 'parked', help: string): GaugeSpec {
+  const read = ({ seats }: Instance): Sample[] => {
+    const counts = seats.all.flatMap(({ task }) => Object.entries(task?.counts ?? {}))
+    return Object.entries(totalsOf(counts, kind)).map(([step, count]) => [{ step }, count])
+  }
+  return { name: `records_${kind}`, help, labels: ['step'], read }
+}
 
 export const GAUGES: readonly GaugeSpec[] = [
   {
@@ -42,7 +51,7 @@ export const GAUGES: readonly GaugeSpec[] = [
       const working = new Set<object>(seats.working)
       const states = seats.all.map((seat) => ({
         stage: seat.id.stage,
-        state: seat.stop || seat.task?.paused ? 'stopped' : working.has(seat) ? 'running' : 'waiting',
+        state: seat.stop || seat.task?.problem ? 'stopped' : working.has(seat) ? 'running' : 'waiting',
       }))
       return [...host.plan.stages.keys()].flatMap((stage) =>
         ['running', 'waiting', 'stopped'].map(
@@ -53,6 +62,14 @@ export const GAUGES: readonly GaugeSpec[] = [
         ),
       )
     },
+  },
+  stepGauge('waiting', 'Records that a step keeps, to pass on later.'),
+  stepGauge('parked', 'Records that wait behind a dead letter.'),
+  {
+    name: 'held_keys',
+    help: 'Keys that dead letters hold up.',
+    labels: [],
+    read: ({ seats }) => [[{}, seats.all.reduce((sum, { task }) => sum + (task?.holds.size ?? 0), 0)]],
   },
   {
     name: 'cache_bytes',

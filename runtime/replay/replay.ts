@@ -1,11 +1,13 @@
 import { toBuffer } from '../../core/bytes.ts'
-import { ConfigError } from '../../core/errors.ts'
+import { ConfigError, StopError } from '../../core/errors.ts'
 import { toId } from '../../core/key.ts'
-import type { DeadLetter } from '../../state/backend.ts'
+import { rowToJson } from '../../core/table-row.ts'
+import type { DeadLetter } from '../../state/dead-letter.ts'
 import type { KeyCheckStep, SourceStep } from '../../topology/step.ts'
 import type { Topology } from '../../topology/topology.ts'
 import { MemoryApp } from '../driver/memory-app.ts'
 import type { OutgoingRecord, RawRecord } from '../record-batch.ts'
+import { catalogOf } from '../setup/make-plan.ts'
 import { totalsOf } from '../task/tally.ts'
 import { fieldsOf } from './line-fields.ts'
 import { outputLine } from './output-line.ts'
@@ -40,6 +42,8 @@ export interface ReplaySummary {
   readonly written: Record<string, number>
   readonly dropped: Record<string, number>
   readonly deadLettered: Record<string, number>
+  /** Behind a dead letter of their key. */
+  readonly parked: Record<string, number>
   readonly firstDeadLetters: readonly DeadLetter[]
   /** Deadlines were still being set when the clock was stopped. */
   readonly unfinished: boolean
@@ -69,9 +73,11 @@ export class Replay {
         await this.#take(line)
         if (++this.#read % FLUSH_EVERY !== 0) continue
         yield await this.#flush()
+        this.#checkReading()
       }
       const app = this.#app ?? (await this.#start(0))
       await app.advanceTo(app.clock.now())
+      this.#checkReading()
       for (let stops = 0; app.firstDeadline < Infinity && stops < MAX_RUN_ON_STOPS + 2 * this.#read; stops++) {
         await app.advanceTo(Math.max(app.firstDeadline, Math.floor(app.clock.now())) + 1)
         if (this.#output.waiting >= FLUSH_EVERY) yield await this.#flush()
@@ -79,6 +85,10 @@ export class Replay {
       this.#unfinished = app.firstDeadline < Infinity
     } finally {
       yield await this.#flush()
+    }
+    for (const table of catalogOf(this.#topology).tables) {
+      for (const row of this.#app?.readTable(table) ?? [])
+        yield `{"table":"${table.fullName}","row":${rowToJson(table, row)}}\n`
     }
   }
 
@@ -92,7 +102,8 @@ export class Replay {
       written,
       dropped: totalsOf(tally.counts, 'dropped'),
       deadLettered: totalsOf(tally.counts, 'dead-lettered'),
-      firstDeadLetters: await backend.readDeadLetters({}, 0, SHOWN_DEAD_LETTERS),
+      parked: totalsOf(tally.counts, 'parked'),
+      firstDeadLetters: await backend.deadLetters.read({ states: ['open'] }, 0, SHOWN_DEAD_LETTERS),
       unfinished: this.#unfinished,
     }
   }
@@ -138,6 +149,12 @@ export class Replay {
     await app.start()
     for (const record of this.#early.splice(0)) app.append(this.#source.name, 0, record)
     return app
+  }
+
+  /** Nobody can redrive the letter that a task stops for. */
+  #checkReading(): void {
+    if (!this.#app?.instance?.seats.working.some(({ task }) => task.holds.full)) return
+    throw new StopError('STOPPED_ON_ERROR', 'Dead letters have stopped the topology, as its "onError" asks.')
   }
 
   async #flush(): Promise<string> {

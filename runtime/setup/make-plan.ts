@@ -1,26 +1,31 @@
-import { randomBytes } from 'node:crypto'
 import { ConfigError } from '../../core/errors.ts'
 import { MAX_VALUE_BYTES } from '../../core/limits.ts'
 import { bytes } from '../../core/serde.ts'
 import { topic as defineTopic, type Topic } from '../../core/topic.ts'
-import { MIB } from '../../core/units.ts'
+import { DAY_MS, MIB } from '../../core/units.ts'
 import type { Backend, Catalog } from '../../state/backend.ts'
-import { IdHasher, SECRET_BYTES } from '../../state/ledger/id-hasher.ts'
+import { policyOf } from '../../topology/error-policy.ts'
 import type { Stage } from '../../topology/stage.ts'
 import type { Topology } from '../../topology/topology.ts'
 import { type Destination, type Input, type LiveTopic, type Plan, partitionsOf, type StagePlan } from '../plan.ts'
 import type { Transport } from '../transport.ts'
+import { pinIdentity } from './identity.ts'
 import { admit, MANIFESTS, type Manifest, manifestOf } from './manifest.ts'
-import { changeSetting, pinSetting, readSetting } from './settings.ts'
+import { saveOutline } from './outline.ts'
+import { changeSetting, readSetting } from './settings.ts'
 import { placementOf } from './stage-layout.ts'
 import { pinStart, type StartHost, startOf } from './start-position.ts'
 
 /** Room for the largest value, with its key and headers. */
 const INTERNAL_BATCH_BYTES = MAX_VALUE_BYTES + MIB
 
+export const DEFAULT_RESOLVED_MS = 30 * DAY_MS
+
 export interface PlanHost extends StartHost {
   readonly backend: Backend
   readonly acceptChange: string | undefined
+  /** How long resolved dead letters are kept. */
+  readonly resolvedMs?: number
 }
 
 export function appName({ name }: Topology, namespace: string | undefined): string {
@@ -48,7 +53,8 @@ export async function makePlan(host: PlanHost, topology: Topology, app: string):
   const stages = new Map<string, StagePlan>()
   const destinations = new Map<Topic<unknown>, Destination>()
   for (const stage of topology.stages) {
-    const stagePlan = await planStage(host, app, stage, topics, [...stages.values()])
+    const placed = await planStage(host, app, stage, topics, [...stages.values()])
+    const stagePlan = { ...placed, onError: policyOf(stage, topology.stages) }
     stages.set(stage.name, stagePlan)
     for (const { step, topic } of stagePlan.inputs.filter(({ step }) => step.internal)) {
       destinations.set(step.topic, { topic, compression: step.topic.compression, placement: stagePlan.placement })
@@ -57,16 +63,13 @@ export async function makePlan(host: PlanHost, topology: Topology, app: string):
       if (!internal) destinations.set(topic, writeTo(topic, live(topic.name)))
   }
 
-  await backend.register(catalogOf(topology))
+  await backend.register(catalogOf(topology, host.resolvedMs))
   // Recorded last, so that a start that fails leaves no topology to differ from and no position to go on from.
   await changeSetting<Manifest[]>(backend, MANIFESTS, (history) => admit(history, manifest, acceptChange))
   for (const { inputs } of stages.values()) for (const input of inputs) await pinStart(backend, input)
-  const random = (size: number): string => randomBytes(size).toString('hex')
-  const { storeId, secret } = await pinSetting(backend, 'identity', {
-    storeId: random(8),
-    secret: random(SECRET_BYTES),
-  })
-  return { app, storeId, hasher: new IdHasher(Buffer.from(secret, 'hex')), stages, topics, destinations, deadLetters }
+  const plan = { app, ...(await pinIdentity(backend)), stages, topics, destinations, deadLetters }
+  await saveOutline(backend, plan)
+  return plan
 }
 
 async function findTopics(transport: Transport, names: readonly string[]): Promise<Map<string, LiveTopic>> {
@@ -87,7 +90,7 @@ async function planStage(
   stage: Stage,
   topics: Map<string, LiveTopic>,
   earlier: readonly StagePlan[],
-): Promise<StagePlan> {
+): Promise<Omit<StagePlan, 'onError'>> {
   const inputs: Input[] = []
   for (const step of stage.sources.filter(({ internal }) => !internal)) {
     const topic = topics.get(step.topic.name) as LiveTopic
@@ -133,13 +136,15 @@ function deadLettersTo(topic: LiveTopic): Destination {
   )
 }
 
-export function catalogOf({ stages }: Topology): Catalog {
+export function catalogOf({ stages }: Topology, resolvedMs = DEFAULT_RESOLVED_MS): Catalog {
   const stores = stages.flatMap((stage) => stage.stores)
   const rows = stores.filter(({ kind }) => kind !== 'ledger')
   return {
     rows: rows.map(({ name }) => name),
-    expiring: rows.filter(({ retentionMs }) => retentionMs < Infinity).map(({ name }) => name),
+    expiring: rows.filter(({ retentionMs }) => retentionMs < Infinity),
+    tables: [...new Set(stages.flatMap(({ tables }) => tables.map(({ table }) => table)))],
+    resolvedMs,
     deadlines: stages.flatMap(({ deadlines }) => deadlines),
-    ledgers: stores.filter(({ kind }) => kind === 'ledger').map(({ name, retentionMs }) => ({ name, retentionMs })),
+    ledgers: stores.filter(({ kind }) => kind === 'ledger'),
   }
 }

@@ -14,10 +14,11 @@ export interface Manifest {
   readonly steps: Readonly<Record<string, Readonly<Record<string, number>>>>
 }
 
-function factsOf({ name, sources, sinks, stores, deadlines, processors }: Stage): string[] {
+function factsOf({ name, sources, sinks, tables, stores, deadlines, processors }: Stage): string[] {
   const facts = [
     ...sources.map(({ topic }) => `reads ${topic.name}`),
     ...sinks.map(({ topic }) => `writes ${topic.name}`),
+    ...tables.map(({ table }) => `writes table ${table.fullName}`),
     ...processors.map((step) => `runs ${step.name}`),
     ...stores.map((store) => `keeps ${store.kind} store ${store.name}`),
     ...deadlines.map((punctuator) => `has keyed punctuator ${punctuator}`),

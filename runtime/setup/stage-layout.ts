@@ -1,6 +1,6 @@
 import { StopError, TopologyError } from '../../core/errors.ts'
 import type { Partitioner } from '../../core/partitioner.ts'
-import { string } from '../../core/serde.ts'
+import { type Serde, string } from '../../core/serde.ts'
 import type { Stage } from '../../topology/stage.ts'
 import type { Placement } from '../placement.ts'
 import type { LiveTopic, StagePlan } from '../plan.ts'
@@ -25,7 +25,7 @@ export async function placementOf(
   fallback: number,
 ): Promise<Placement> {
   const { name, sources, grouped } = stage
-  const serde = sources.find(({ internal }) => !internal)?.topic.key ?? string()
+  const serde = keySerdeOf(stage)
   const widths = topics.map(({ name, info }) => ({ name, partitions: info.partitions }))
   if (!grouped)
     return { serde, partitions: Math.max(...widths.map(({ partitions }) => partitions)), partitioner: 'java' }
@@ -43,6 +43,16 @@ export async function placementOf(
   const partitions = await pinSetting(settings, widthSetting(name), first?.partitions ?? fallback)
   if (first && first.partitions !== partitions) throw widthChanged(name, partitions, first.name, first.partitions)
   return { serde, partitions, partitioner: await partitionerOf(settings, stage, acceptChange) }
+}
+
+/** Undefined for a stage that is not grouped, or has never run. The partitioner is left to be read when it is needed. */
+export async function storedPlacement(settings: Settings, stage: Stage): Promise<Placement | undefined> {
+  const partitions = await readSetting<number>(settings, widthSetting(stage.name))
+  return partitions ? { serde: keySerdeOf(stage), partitions, partitioner: undefined } : undefined
+}
+
+function keySerdeOf({ sources }: Stage): Serde<string> {
+  return sources.find(({ internal }) => !internal)?.topic.key ?? string()
 }
 
 /** Why the stage's tasks must stop, if its inputs are no longer as wide as its state. */

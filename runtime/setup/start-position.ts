@@ -1,7 +1,7 @@
 import { z } from 'zod'
 import { ConfigError } from '../../core/errors.ts'
 import type { Logger } from '../../core/logger.ts'
-import { TIME_RULE, toTime } from '../../core/time.ts'
+import { TIME_RULE, timeOf } from '../../core/time.ts'
 import type { SourceStep } from '../../topology/step.ts'
 import { type Input, type LiveTopic, partitionsOf } from '../plan.ts'
 import type { Transport } from '../transport.ts'
@@ -13,9 +13,8 @@ export type Start = 'earliest' | 'latest' | number | { readonly group: string }
 
 function parseStart(given: unknown): Start | undefined {
   if (given === 'earliest' || given === 'latest') return given
-  if (given instanceof Date) return given.getTime() >= 0 ? given.getTime() : undefined
-  if (typeof given !== 'string') return undefined
-  return /^group:./.test(given) ? { group: given.slice('group:'.length) } : toTime(given)
+  if (typeof given === 'string' && /^group:./.test(given)) return { group: given.slice('group:'.length) }
+  return typeof given === 'number' ? undefined : timeOf(given)
 }
 
 export const startOption = z
@@ -32,18 +31,22 @@ export interface StartHost {
   readonly start: Start | undefined
 }
 
-function settingOf(topic: LiveTopic): string {
-  return `start ${topic.name}`
+function settingOf(topic: string): string {
+  return `start ${topic}`
+}
+
+export function readStart(settings: Settings, topic: string): Promise<Input['start'] | undefined> {
+  return readSetting(settings, settingOf(topic))
 }
 
 /** Stores the input's start, unless another instance has. From then on the `start` option has no effect on it. */
 export async function pinStart(settings: Settings, input: Input): Promise<void> {
-  input.start = await pinSetting(settings, settingOf(input.topic), input.start)
+  input.start = await pinSetting(settings, settingOf(input.topic.name), input.start)
 }
 
 /** The stored start, or the one to store if nothing else stops the app from starting. */
 export async function startOf(host: StartHost, step: SourceStep, topic: LiveTopic): Promise<Input['start']> {
-  const stored = await readSetting<Input['start']>(host.backend, settingOf(topic))
+  const stored = await readStart(host.backend, topic.name)
   if (stored && !step.internal && host.start !== undefined) {
     host.logger.info({ topic: topic.name }, 'The app has started on this topic before, so the start option is ignored')
   }
@@ -52,7 +55,7 @@ export async function startOf(host: StartHost, step: SourceStep, topic: LiveTopi
   if (offsets) return { topicId: topic.info.id, offsets }
 
   // Another instance may have started while the topic was still empty.
-  const raced = await readSetting<Input['start']>(host.backend, settingOf(topic))
+  const raced = await readStart(host.backend, topic.name)
   if (raced) return raced
   throw new ConfigError(
     'START_REQUIRED',

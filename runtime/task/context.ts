@@ -1,11 +1,12 @@
 import { inspect } from 'node:util'
 import { RecordError, StopError } from '../../core/errors.ts'
-import { type Headers, NO_HEADERS } from '../../core/headers.ts'
+import type { Headers } from '../../core/headers.ts'
+import { Snapshot } from '../../core/stored-value.ts'
 import type { Sink, Topic } from '../../core/topic.ts'
 import { type Duration, msOrNaN } from '../../core/units.ts'
 import type { RecordedMetric } from '../../processors/metric.ts'
 import type { AnyRecord, Flow } from '../../processors/operator.ts'
-import type { KeyContext } from '../../processors/processor.ts'
+import type { KeptRecord, KeyContext } from '../../processors/processor.ts'
 import type { Cell, Entries, Ledger } from '../../processors/store-views.ts'
 import type { DeadlineCache } from '../../state/deadline-cache.ts'
 import type { LedgerCache } from '../../state/ledger/ledger-cache.ts'
@@ -17,7 +18,8 @@ import type { ProcessorStep } from '../../topology/step.ts'
 import { LedgerView } from './ledger-view.ts'
 import { type Need, notDeclared } from './needs.ts'
 import { MapView, RowCell, type Visit } from './row-views.ts'
-import type { Call, Scope, Unit } from './unit.ts'
+import type { StepCounts } from './step-counts.ts'
+import type { Call, Release, Scope, Unit } from './unit.ts'
 
 /** One processor in one task. */
 export interface Station {
@@ -28,6 +30,9 @@ export interface Station {
   readonly flow: Flow
   /** By punctuator. */
   readonly deadlines: ReadonlyMap<string, DeadlineCache>
+  readonly counts: StepCounts
+  /** Set if the processor counts for itself. */
+  readonly counters: Readonly<Record<'passed' | 'waiting', number>> | undefined
   maxOutputBytes(): number
   newId(): string
   send(topic: Topic<unknown>, record: AnyRecord): void
@@ -69,6 +74,10 @@ export class Context implements KeyContext<unknown, string, Record<string, unkno
 
   get partition(): number {
     return this.#station.partition
+  }
+
+  get attempts(): number {
+    return this.#unit.attempts
   }
 
   get maxOutputBytes(): number {
@@ -128,13 +137,23 @@ export class Context implements KeyContext<unknown, string, Record<string, unkno
     this.#pass(value, outlet)
   }
 
-  release(make: () => unknown): void {
+  release(make: () => unknown, from?: Release['from']): void {
     this.checkOpen()
-    const { key } = this
-    const { step, flow } = this.#station
-    const forward = (value: unknown, timestamp: number): void =>
-      flow.forward({ key, value, timestamp, headers: NO_HEADERS })
-    this.#unit.add({ kind: 'release', step: step.name, key, make, forward })
+    this.#unit.add({ kind: 'release', step: this.#station.step.name, key: this.key, make, from })
+  }
+
+  reject(record: KeptRecord<unknown>, error: Error): void {
+    this.checkOpen()
+    const { timestamp, headers, attempts } = record
+    // A copy, which also refuses a value that no dead letter could hold.
+    const kept = { value: Snapshot.of(record.value).read(), timestamp, headers, attempts }
+    this.#unit.add({ kind: 'reject', step: this.#station.step.name, key: this.key, record: kept, error })
+  }
+
+  count(what: 'passed' | 'waiting', records: number): void {
+    this.checkOpen()
+    const counter = this.#station.counters?.[what] ?? this.refuse(notDeclared('context.count', 'waiting'))
+    this.#station.counts.add(counter, records)
   }
 
   send<V>(sink: Sink<V>, key: string | null, value: V): void {

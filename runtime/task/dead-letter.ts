@@ -1,51 +1,65 @@
 import { toBuffer } from '../../core/bytes.ts'
 import { MillraceError, messageOf } from '../../core/errors.ts'
-import type { Header } from '../../core/headers.ts'
+import type { Header, Headers } from '../../core/headers.ts'
 import { MAX_KEY_BYTES } from '../../core/limits.ts'
 import { encodeUnbounded } from '../../core/stored-value.ts'
-import type { NewDeadLetter } from '../../state/backend.ts'
+import type { LetterContent, NewDeadLetter, StepOrigin } from '../../state/dead-letter.ts'
 import { place } from '../placement.ts'
 import type { Destination } from '../plan.ts'
 import { sizeAlone } from '../record-batch.ts'
 import type { Outputs } from './outputs.ts'
-import type { Failure, Release, Unit } from './unit.ts'
+import type { Failure, Unit } from './unit.ts'
 
 const MAX_ERROR_LENGTH = 2000
 
 /** The code of an error that is not Millrace's own. */
 export const THREW = 'THREW'
 
-export function toDeadLetter({ origin }: Unit, { step, error }: Failure, now: number): NewDeadLetter {
+export type Cause = Pick<LetterContent, 'step' | 'code' | 'error' | 'failedAt'>
+export type LetterRecord = Pick<LetterContent, 'origin' | 'timestamp' | 'key' | 'value' | 'headers'>
+
+export function causeOf({ step, error }: Failure, now: number): Cause {
   const code = error instanceof MillraceError ? error.code : THREW
-  const cause = { step, code, error: messageOf(error).slice(0, MAX_ERROR_LENGTH).toWellFormed(), failedAt: now }
-  if (origin.kind === 'record') {
-    const { feed, raw } = origin
-    return {
-      ...cause,
-      origin: { topic: feed.topic, partition: feed.partition, offset: raw.offset },
-      timestamp: raw.timestamp,
-      // Copies, so that the rest of the fetched batch can be freed.
-      key: raw.key && Buffer.from(raw.key),
-      value: raw.value && Buffer.from(raw.value),
-      headers: raw.headers.map(([name, value]) => [name, value === null ? null : Buffer.from(toBuffer(value))]),
-    }
+  return { step, code, error: messageOf(error).slice(0, MAX_ERROR_LENGTH).toWellFormed(), failedAt: now }
+}
+
+/** Copies, so that the rest of the fetched batch can be freed. */
+export function copyHeaders(headers: Headers): LetterRecord['headers'] {
+  return headers.map(([name, value]) => [name, value === null ? null : Buffer.from(toBuffer(value))])
+}
+
+export function recordOf({ origin }: Unit, now: number): LetterRecord {
+  if (origin.kind === 'letter') return origin.letter
+  if (origin.kind === 'release') {
+    const { step, key, make, from: { timestamp = now, headers = [] } = {} } = origin
+    return stepRecord({ step }, { key, timestamp, headers }, () => encodeUnbounded(make()))
   }
+  if (origin.kind === 'punctuation') {
+    const { step, punctuator, key } = origin
+    return stepRecord({ step, punctuator }, { key, timestamp: now, headers: [] }, () => null)
+  }
+  const { feed, raw } = origin
   return {
-    ...cause,
-    origin: origin.kind === 'release' ? { step: origin.step } : { step: origin.step, punctuator: origin.punctuator },
-    timestamp: now,
-    key: origin.key === null ? null : Buffer.from(origin.key),
-    value: origin.kind === 'release' ? releasedBytes(origin) : null,
-    headers: [],
+    origin: { topic: feed.topic, partition: feed.partition, offset: raw.offset },
+    timestamp: raw.timestamp,
+    key: raw.key && Buffer.from(raw.key),
+    value: raw.value && Buffer.from(raw.value),
+    headers: copyHeaders(raw.headers),
   }
 }
 
-function releasedBytes({ make }: Release): Buffer | null {
+/** If `encode` throws, the letter has no value. */
+export function stepRecord(
+  origin: StepOrigin,
+  { key, timestamp, headers }: { key: string | null; timestamp: number; headers: Headers },
+  encode: () => string | null,
+): LetterRecord {
+  let text: string | null = null
   try {
-    return Buffer.from(encodeUnbounded(make()))
-  } catch {
-    return null
-  }
+    text = encode()
+  } catch {}
+  const bytes = (given: string | null): Buffer | null => (given === null ? null : Buffer.from(given))
+  return { origin, timestamp, key: bytes(key), value: bytes(text), headers: copyHeaders(headers) }
 }
 
 export function sizeOfDeadLetter(letter: NewDeadLetter): number {

@@ -2,13 +2,12 @@ import type { Clock } from '../../core/clock.ts'
 import { StopError } from '../../core/errors.ts'
 import { SCHEMA_THREW } from '../../core/serde.ts'
 import type { TaskState } from '../../state/task-state.ts'
-import type { Destination } from '../plan.ts'
-import { copyToTopic, sizeOfDeadLetter, THREW, toDeadLetter } from './dead-letter.ts'
-import type { OnOutput } from './outputs.ts'
+import { THREW } from './dead-letter.ts'
+import type { Holds } from './holds.ts'
+import type { LetterWriter } from './letter-writer.ts'
 import type { Spent } from './pace.ts'
-import { Results } from './results.ts'
+import type { Results } from './results.ts'
 import type { Schedule } from './schedule.ts'
-import { countName } from './tally.ts'
 import type { Call, Effect, Failure, Release, Unit } from './unit.ts'
 import type { Wiring } from './wiring.ts'
 
@@ -20,8 +19,13 @@ export interface ExecutorParts {
   readonly state: TaskState
   readonly wiring: Wiring
   readonly schedule: Schedule
-  readonly deadLetters: Destination | undefined
-  readonly onOutput: OnOutput
+  readonly holds: Holds
+  readonly letters: LetterWriter
+}
+
+export interface Ran extends Spent {
+  /** The units after these were not run, and have left no trace. */
+  readonly units: number
 }
 
 /** Runs units of work against a task's state, one at a time, each to its end or not at all. */
@@ -34,17 +38,18 @@ export class Executor {
   /** Time spent waiting for loads in this run. */
   #waitedMs = 0
 
-  constructor(parts: ExecutorParts) {
+  constructor(parts: ExecutorParts, results: Results) {
     this.#parts = parts
-    this.results = new Results(parts.onOutput)
+    this.results = results
   }
 
   /**
-   * Resolves with the time that it took. A caller cannot time that, since other tasks run before it resumes.
+   * A caller cannot time this, since other tasks run before it resumes.
    * A rejection leaves the task half-way through a unit, so it must be discarded.
    */
-  async run(units: readonly Unit[], now: number): Promise<Spent> {
-    const { wiring, clock } = this.#parts
+  async run(units: readonly Unit[], now: number): Promise<Ran> {
+    const { wiring, clock, holds, letters } = this.#parts
+    const { counts } = wiring
     const since = clock.now()
     this.#waitedMs = 0
     while (!allReady(units, now)) await this.#load()
@@ -52,11 +57,21 @@ export class Executor {
     // Both are stacks. Work that a unit brings about is finished before the next unit begins.
     const following: (Unit | Release)[] = []
     const actions: (Call | Effect)[] = []
-    for (let at = 0; following.length > 0 || (at < units.length && !this.paused); ) {
+    const readsInput = units[0]?.origin.kind === 'record'
+    let at = 0
+    while (following.length > 0 || (at < units.length && !this.paused && !(readsInput && holds.full))) {
       const next = following.pop() ?? units[at++]
       const unit = 'origin' in next ? next : wiring.beginRelease(next)
       if (!consumeDeadline(unit)) continue
+      if (holds.mustWait(unit)) {
+        counts.takeBack(unit.countsFrom, unit.countsTo)
+        if (unit.origin.kind === 'record') this.#passRecord(unit.origin, following)
+        letters.park(unit, now, this.results)
+        continue
+      }
 
+      letters.begin(unit, this.results)
+      const countsFrom = counts.length
       const effects: Effect[] = []
       while (!unit.failure) {
         for (let added = unit.actions.pop(); added; added = unit.actions.pop()) actions.push(added)
@@ -71,10 +86,14 @@ export class Executor {
       if (unit.origin.kind === 'record') this.#passRecord(unit.origin, following)
       if (unit.failure) {
         actions.length = 0
+        counts.takeBack(unit.countsFrom, unit.countsTo)
+        counts.takeBack(countsFrom, counts.length)
         this.#reject(unit, unit.failure, now)
-      } else this.#accept(effects, following)
+      } else this.#accept(effects, following, now)
     }
-    return { busyMs: clock.now() - since - this.#waitedMs, waitedMs: this.#waitedMs }
+    for (const unit of units.slice(at)) counts.takeBack(unit.countsFrom, unit.countsTo)
+    counts.keep()
+    return { units: at, busyMs: clock.now() - since - this.#waitedMs, waitedMs: this.#waitedMs }
   }
 
   async #load(): Promise<void> {
@@ -96,19 +115,20 @@ export class Executor {
   }
 
   #passRecord({ feed, raw }: Extract<Unit['origin'], { kind: 'record' }>, following: (Unit | Release)[]): void {
-    feed.offset = raw.offset + 1
-    feed.read++
+    feed.pass(raw)
     const due = this.#parts.schedule.observe(raw.timestamp)
     if (due) following.push(...due.reverse())
   }
 
-  #accept(effects: readonly Effect[], following: (Unit | Release)[]): void {
+  #accept(effects: readonly Effect[], following: (Unit | Release)[], now: number): void {
     this.#parts.state.journal.keep()
     this.#throws = 0
     const { outputs, tally } = this.results
     let releases: Release[] | undefined
     for (const effect of effects) {
       if (effect.kind === 'emit') outputs.add(effect)
+      else if (effect.kind === 'row') this.results.addRow(effect)
+      else if (effect.kind === 'reject') this.#parts.letters.reject(effect, now, this.results)
       else if (effect.kind === 'count') tally.add(effect.name, 1)
       else if (effect.kind === 'schedule') effect.deadlines.set(effect.key, effect.dueAt)
       else if (effect.kind === 'measure') tally.measurements.push(effect.measurement)
@@ -122,16 +142,11 @@ export class Executor {
     const { step, error } = failure
     if (error instanceof StopError)
       throw new StopError(error.code, `Step "${step}": ${error.message}`, { cause: error })
-    const { state, deadLetters, wiring } = this.#parts
-    const { results } = this
-    state.journal.rollBack()
-    const letter = toDeadLetter(unit, failure, now)
-    results.deadLetters.push(letter)
-    results.deadLetterBytes += sizeOfDeadLetter(letter)
-    results.tally.add(countName('dead-lettered', step, letter.code), 1)
-    if (deadLetters) copyToTopic(letter, deadLetters, wiring.partition, results.outputs)
-
-    if ((letter.code !== THREW && letter.code !== SCHEMA_THREW) || ++this.#throws < MAX_THROWS) return
+    this.#parts.state.journal.rollBack()
+    const code = this.#parts.letters.fail(unit, failure, now, this.results)
+    // Letters that fail again say nothing new about the code.
+    if ((code !== THREW && code !== SCHEMA_THREW) || unit.origin.kind === 'letter' || ++this.#throws < MAX_THROWS)
+      return
     this.paused = new StopError(
       'THROWS_ON_EVERYTHING',
       `The code threw ${MAX_THROWS} times in a row, last in step "${step}". Those records are dead letters, which ` +

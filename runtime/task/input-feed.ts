@@ -24,6 +24,8 @@ export class InputFeed implements Feed {
   offset: number
   /** Records processed since the last checkpoint. */
   read = 0
+  /** Offsets passed since then that held no record. */
+  gaps = 0
   /** The highest end of the partition that Kafka has reported. */
   end = 0
   /** Why nothing follows the records that it holds. */
@@ -120,9 +122,17 @@ export class InputFeed implements Feed {
     this.#lastTimestamp = timestamp
   }
 
+  /** The record has been processed. */
+  pass({ offset }: RawRecord): void {
+    if (offset > this.offset) this.gaps += offset - this.offset
+    this.offset = offset + 1
+    this.read++
+  }
+
   /** Call it only when every record taken has been processed. Returns whether the offset moved. */
   skip(): boolean {
     if (this.peek() || !this.skippable) return false
+    this.gaps += this.#fetchFrom - this.offset
     this.offset = this.#fetchFrom
     return true
   }

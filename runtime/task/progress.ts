@@ -1,4 +1,12 @@
-import type { Counts } from './tally.ts'
+import { DAY_MS } from '../../core/units.ts'
+import type { PastProgress } from '../../state/backend.ts'
+import { type Counts, countName } from './tally.ts'
+
+export const MINUTE_MS = 60_000
+export const HOUR_MS = 60 * MINUTE_MS
+/** Progress is kept by the minute for this long, and then by the hour. */
+export const MINUTES_KEPT_MS = 7 * DAY_MS
+export const HOURS_KEPT_MS = 90 * DAY_MS
 
 export interface InputPosition {
   readonly topicId: string
@@ -16,8 +24,38 @@ export interface Progress {
   readonly periodic: Readonly<Record<string, number>>
   /** Since the task began. */
   readonly counts: Counts
+  /** The start of the minute of its last checkpoint. */
+  readonly minute?: number
+  /** Set from a rewind until the next checkpoint. */
+  readonly rewound?: boolean
+  /** A rewind has begun to clear the state, and not finished. */
+  readonly clearing?: boolean
 }
 
 export function parseProgress(text: string | undefined): Progress {
   return text === undefined ? { inputs: {}, streamTime: -1, periodic: {}, counts: {} } : JSON.parse(text)
+}
+
+export function withCounts(progress: Progress, added: Iterable<readonly [string, number]>): Progress {
+  const counts = { ...progress.counts }
+  for (const [name, count] of added) if (count !== 0) counts[name] = (counts[name] ?? 0) + count
+  return { ...progress, counts }
+}
+
+/** For positions that were chosen, not reached by reading. */
+export function movedTo(progress: Progress, inputs: Progress['inputs']): Progress {
+  const moves = Object.entries(inputs).map(
+    ([topic, { offset }]) => [countName('moved', topic), offset - (progress.inputs[topic]?.offset ?? 0)] as const,
+  )
+  return { ...withCounts(progress, moves), inputs: { ...progress.inputs, ...inputs } }
+}
+
+/** What a checkpoint at `now` adds to the history, given the progress before it. */
+export function pastProgress(before: Progress, now: number): PastProgress | undefined {
+  const { inputs, counts, minute = Number.NEGATIVE_INFINITY } = before
+  const time = now - (now % MINUTE_MS)
+  if (time <= minute) return undefined
+  const firstOfHour = minute < time - (time % HOUR_MS)
+  const keptMs = (firstOfHour ? HOURS_KEPT_MS : MINUTES_KEPT_MS) + HOUR_MS
+  return { time, progress: JSON.stringify({ inputs, counts }), expiresAt: time + keptMs }
 }

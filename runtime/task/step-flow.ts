@@ -1,7 +1,8 @@
 import { StopError } from '../../core/errors.ts'
 import { identifier } from '../../core/options.ts'
 import type { AnyRecord, Flow } from '../../processors/operator.ts'
-import { MAIN_OUTLET } from '../../topology/step.ts'
+import { MAIN_OUTLET, type Step } from '../../topology/step.ts'
+import { countsOwnPasses, type StepCounts } from './step-counts.ts'
 import { countName } from './tally.ts'
 import type { Effect, Scope } from './unit.ts'
 
@@ -15,31 +16,45 @@ export interface Target {
   readonly receive: Receive
 }
 
+interface Outlet {
+  readonly targets: readonly Target[]
+  readonly counter: number
+}
+
 /** The way on from one step. */
 export class StepFlow implements Flow {
   readonly #scope: Scope
   readonly #name: string
-  readonly #targets: readonly Target[]
+  readonly #counts: StepCounts
+  readonly #outlets = new Map<string, Outlet>()
+  readonly #main: Outlet | undefined
   readonly #labels = new Set<string>()
   readonly #drops = new Map<string, Effect>()
 
-  constructor(scope: Scope, name: string, targets: readonly Target[]) {
+  constructor(scope: Scope, step: Step, targets: readonly Target[], counts: StepCounts) {
     this.#scope = scope
-    this.#name = name
-    this.#targets = targets
+    this.#name = step.name
+    this.#counts = counts
+    const passed = step.role !== 'processor' && countsOwnPasses(step) ? [countName('passed', step.name)] : []
+    for (const [outlet, some] of Map.groupBy(targets, (target) => target.outlet)) {
+      const counter = counts.counter(...passed, ...some.map(({ name }) => countName('in', name)))
+      this.#outlets.set(outlet, { targets: some, counter })
+    }
+    this.#main = this.#outlets.get(MAIN_OUTLET)
   }
 
-  forward(record: AnyRecord, outlet = MAIN_OUTLET): void {
+  forward(record: AnyRecord, outlet?: string): void {
     const { unit } = this.#scope
-    let routed = false
-    for (const target of this.#targets) {
-      if (target.outlet !== outlet) continue
-      routed = true
-      unit.step = target.name
-      target.receive(record)
+    const way = outlet === undefined ? this.#main : this.#outlets.get(outlet)
+    if (way) {
+      this.#counts.add(way.counter, 1)
+      for (const target of way.targets) {
+        unit.step = target.name
+        target.receive(record)
+      }
     }
     unit.step = this.#name
-    if (!routed) this.drop('unrouted')
+    if (!way) this.drop('unrouted')
   }
 
   drop(reason: string): void {

@@ -1,6 +1,13 @@
 import type { RecordedMetric } from '../../processors/metric.ts'
 
-export type CountKind = 'read' | 'written' | 'dropped' | 'dead-lettered'
+/** Of a topic's offsets, `gaps` held no record, and `moved` were jumped over: back or forth, or to the start. */
+type TopicCount = 'read' | 'written' | 'gaps' | 'moved'
+/** `waiting` and `parked` also fall. */
+type StepCount = 'in' | 'passed' | 'dropped' | 'dead-lettered' | 'waiting' | 'parked' | 'redriven'
+export type CountKind = TopicCount | StepCount
+
+/** The dead letters and parked records that were added to MySQL. */
+export const LETTERS_STORED = 'stored letters'
 
 /** By `countName`. */
 export type Counts = Readonly<Record<string, number>>
@@ -12,7 +19,7 @@ export interface Measurement {
   readonly value: number
 }
 
-/** The subject is a topic for reads and writes, else a step, which comes with a reason. None has a space. */
+/** Drops and dead letters come with a reason. None has a space. */
 export function countName(kind: CountKind, subject: string, reason?: string): string {
   return reason === undefined ? `${kind} ${subject}` : `${kind} ${subject} ${reason}`
 }
@@ -22,7 +29,7 @@ export function parseCountName(name: string): { kind: CountKind; subject: string
   return { kind: kind as CountKind, subject, reason }
 }
 
-/** Totals by subject for reads and writes, else by reason. */
+/** By reason where there is one, else by subject. */
 export function totalsOf(counts: Iterable<readonly [string, number]>, wanted: CountKind): Record<string, number> {
   const totals = new Map<string, number>()
   for (const [name, count] of counts) {
@@ -38,6 +45,6 @@ export class Tally {
   readonly measurements: Measurement[] = []
 
   add(name: string, count: number): void {
-    if (count > 0) this.counts.set(name, (this.counts.get(name) ?? 0) + count)
+    if (count !== 0) this.counts.set(name, (this.counts.get(name) ?? 0) + count)
   }
 }

@@ -2,18 +2,21 @@ import type { Clock } from '../../core/clock.ts'
 import { RecordError, type StopError } from '../../core/errors.ts'
 import type { Partitioner } from '../../core/partitioner.ts'
 import { MIB } from '../../core/units.ts'
-import type { Command, StateChanges, StateReader } from '../../state/backend.ts'
+import type { Command, PastProgress, StateChanges, StateReader } from '../../state/backend.ts'
+import type { DeadLetter, DeadLetterStore } from '../../state/dead-letter.ts'
 import { TaskState } from '../../state/task-state.ts'
 import { inputsOf, type StagePlan } from '../plan.ts'
-import { Executor } from './executor.ts'
+import { Executor, type Ran } from './executor.ts'
+import { Holds } from './holds.ts'
 import { type FeedHost, InputFeed } from './input-feed.ts'
 import { type Arrival, canRead, readSlice } from './inputs.ts'
 import { countVotes, MISPLACED_KEY } from './key-check.ts'
+import { LetterWriter } from './letter-writer.ts'
 import { Pace } from './pace.ts'
-import type { Progress } from './progress.ts'
+import { type Progress, pastProgress, withCounts } from './progress.ts'
 import { Results } from './results.ts'
 import { punctuationUnit, Schedule } from './schedule.ts'
-import { countName } from './tally.ts'
+import { type Counts, countName, totalsOf } from './tally.ts'
 import type { Unit } from './unit.ts'
 import { Wiring, type WiringHost } from './wiring.ts'
 
@@ -22,7 +25,7 @@ const STEP_OUTPUT_BYTES = 4 * MIB
 
 export interface TaskHost extends FeedHost, WiringHost {
   readonly clock: Clock
-  readonly backend: StateReader
+  readonly backend: StateReader & { readonly deadLetters: DeadLetterStore }
   /** Makes this the stage's partitioner, unless another instance has already chosen. */
   learnPartitioner(stagePlan: StagePlan, partitioner: Partitioner): Promise<void>
   /** Asks Kafka now, and throws if the stage's inputs are no longer as its state needs them. */
@@ -32,6 +35,7 @@ export interface TaskHost extends FeedHost, WiringHost {
 /** A task's share of a checkpoint. */
 export interface Cut {
   readonly progress: Progress
+  readonly history: PastProgress | undefined
   readonly state: StateChanges
   readonly results: Results
 }
@@ -41,6 +45,7 @@ export class Task {
   readonly feeds: readonly InputFeed[]
   readonly state: TaskState
   readonly schedule: Schedule
+  readonly holds: Holds
   /** It has done something that no checkpoint has taken. */
   dirty: boolean
   /** Its caches are over their budget, so it needs a step even without work. */
@@ -54,7 +59,9 @@ export class Task {
   readonly #executor: Executor
   readonly #recordPace = new Pace(64, 4096)
   readonly #deadlinePace = new Pace(16, 1024)
+  /** As of the last checkpoint. */
   #progress: Progress
+  #cutInFlight = false
   /** Taken from the feeds, and left over from the last step. */
   #unread: Arrival[] = []
   #barrier: { readonly time: number; readonly ends: readonly number[] } | undefined
@@ -63,7 +70,7 @@ export class Task {
   #knownCommands = new Set<number>()
 
   private constructor(host: TaskHost, stagePlan: StagePlan, partition: number, progress: Progress, state: TaskState) {
-    const { clock, plan } = host
+    const { clock } = host
     this.#host = host
     this.#stagePlan = stagePlan
     this.#progress = progress
@@ -73,14 +80,16 @@ export class Task {
     this.#wiring = wiring
     this.schedule = new Schedule([...wiring.processors.values()].reverse(), progress, Math.floor(clock.now()))
     this.dirty = this.schedule.isNew
-    this.#executor = new Executor({
-      clock,
-      state,
-      wiring,
-      schedule: this.schedule,
-      deadLetters: plan.deadLetters,
-      onOutput: host.onOutput,
-    })
+    const { stage, onError, placement } = stagePlan
+    const holds = new Holds(
+      onError,
+      placement,
+      Object.values(totalsOf(Object.entries(progress.counts), 'parked')).some(Boolean),
+    )
+    this.holds = holds
+    const letters = new LetterWriter(stage, holds, wiring.counts)
+    const parts = { clock, state, wiring, schedule: this.schedule, holds, letters }
+    this.#executor = new Executor(parts, new Results(host, partition))
     this.feeds = inputsOf(stagePlan, partition).map(
       (input) => new InputFeed(host, input, partition, progress.inputs[input.topic.name]),
     )
@@ -103,6 +112,16 @@ export class Task {
     return this.#executor.paused
   }
 
+  /** Why it reads no input, until an operator acts. */
+  get problem(): StopError | undefined {
+    return this.paused ?? this.holds.problem
+  }
+
+  /** It neither reads input nor fires punctuators for now. */
+  get stalled(): boolean {
+    return this.paused !== undefined || this.holds.full || this.holds.due
+  }
+
   get results(): Results {
     return this.#executor.results
   }
@@ -118,7 +137,12 @@ export class Task {
 
   /** When a held deadline will need a barrier. */
   get barrierAt(): number {
-    return this.#barrier || this.paused ? Infinity : this.schedule.heldAt
+    return this.#barrier || this.stalled ? Infinity : this.schedule.heldAt
+  }
+
+  /** As of the last checkpoint. */
+  get counts(): Counts {
+    return this.#progress.counts
   }
 
   /** Once each feed has reached its end, all input that existed at `time` is processed. */
@@ -128,7 +152,7 @@ export class Task {
   }
 
   hasWork(now: number): boolean {
-    if (this.paused) return false
+    if (this.stalled) return !this.paused && this.holds.due && !this.dirty && !this.#cutInFlight
     return (
       this.#unread.length + this.#commands.length > 0 ||
       this.crowded ||
@@ -147,16 +171,12 @@ export class Task {
     this.#knownCommands = new Set(mine.map(({ id }) => id))
   }
 
-  /** Fires what is due, then processes a slice of the input. */
+  /** Runs a page of dead letters, or else fires what is due and processes a slice of the input. */
   async step(cacheBytes: number): Promise<void> {
-    const { clock } = this.#host
-    if (this.#inputError) throw this.#inputError
-    if (this.#commands.length > 0) await this.#obey(this.#begin(clock.now()))
-    if (this.schedule.dueAt <= clock.now()) await this.#fire(clock.now())
-    if (this.#unread.length === 0) this.#unread = readSlice(this.feeds, this.#recordPace.limit)
-    // The clock is read after the records, so that none is given a time from before it arrived.
-    if (this.#unread.length > 0) await this.#process(clock.now())
-    if (this.#unread.length === 0 && !this.paused) for (const feed of this.feeds) this.dirty = feed.skip() || this.dirty
+    const { backend } = this.#host
+    const id = { stage: this.#stagePlan.stage.name, partition: this.#wiring.partition }
+    if (this.holds.due) await this.holds.look(backend.deadLetters, id, (letters) => this.#rerun(letters))
+    else await this.#work()
     if (this.paused) for (const feed of this.feeds) feed.shut(this.paused)
     this.#checkBarrier()
     this.crowded = false
@@ -169,19 +189,31 @@ export class Task {
   /** Call it between steps. */
   cut(): Cut {
     const { results } = this
-    this.#executor.results = new Results(this.#host.onOutput)
+    const now = Math.floor(this.#host.clock.now())
+    this.#executor.results = new Results(this.#host, this.#wiring.partition)
     this.dirty = false
+    this.#cutInFlight = true
     const inputs = { ...this.#progress.inputs }
     for (const feed of this.feeds) {
       inputs[feed.topic] = { topicId: feed.topicId, offset: feed.offset }
       results.tally.add(countName('read', feed.topic), feed.read)
-      feed.read = 0
+      results.tally.add(countName('gaps', feed.topic), feed.gaps)
+      feed.read = feed.gaps = 0
     }
     results.outputs.countInto(results.tally)
-    const counts = { ...this.#progress.counts }
-    for (const [name, count] of results.tally.counts) counts[name] = (counts[name] ?? 0) + count
-    this.#progress = { inputs, streamTime: this.schedule.streamTime, periodic: this.schedule.periodic, counts }
-    return { progress: this.#progress, state: this.state.cut(Math.floor(this.#host.clock.now())), results }
+    this.#wiring.counts.moveInto(results.tally)
+    const history = pastProgress(this.#progress, now)
+    const { counts, minute } = withCounts(this.#progress, results.tally.counts)
+    const { streamTime, periodic } = this.schedule
+    const progress = { inputs, streamTime, periodic, counts, minute: history?.time ?? minute }
+    return { progress, history, state: this.state.cut(now), results }
+  }
+
+  /** The last cut is durable, with this progress. */
+  acknowledge(progress: Progress): void {
+    this.#progress = progress
+    this.#cutInFlight = false
+    this.state.acknowledge()
   }
 
   close(): void {
@@ -206,6 +238,28 @@ export class Task {
     if (!barrier || this.feeds.some(({ offset }, at) => offset < barrier.ends[at])) return
     this.schedule.caughtUpThrough = barrier.time
     this.#barrier = undefined
+  }
+
+  async #work(): Promise<void> {
+    const { clock } = this.#host
+    if (this.#inputError) throw this.#inputError
+    if (this.#commands.length > 0) await this.#obey(this.#begin(clock.now()))
+    if (this.schedule.dueAt <= clock.now()) await this.#fire(clock.now())
+    if (this.#unread.length === 0) this.#unread = readSlice(this.feeds, this.#recordPace.limit)
+    // The clock is read after the records, so that none is given a time from before it arrived.
+    if (this.#unread.length > 0) await this.#process(clock.now())
+    if (this.#unread.length === 0 && !this.paused) for (const feed of this.feeds) this.dirty = feed.skip() || this.dirty
+  }
+
+  async #rerun(letters: readonly DeadLetter[]): Promise<void> {
+    this.dirty = true
+    const now = this.#begin(this.#host.clock.now())
+    const units: Unit[] = []
+    for (const letter of letters) {
+      if (letter.state === 'discard') this.results.resolutions.push({ id: letter.id, state: 'discarded' })
+      else units.push(this.#wiring.beginLetter(letter))
+    }
+    await this.#run(units, now)
   }
 
   async #obey(now: number): Promise<void> {
@@ -233,14 +287,18 @@ export class Task {
       units.push(unit)
       bytes += unit.emittedBytes
     }
-    this.#unread = this.#unread.slice(units.length)
     const beginMs = this.#host.clock.now() - time
+    const { units: ran, busyMs, waitedMs } = await this.#run(units, now)
+    this.#unread = this.#unread.slice(ran)
+    this.#recordPace.record(units.length, { busyMs: beginMs + busyMs, waitedMs })
+  }
+
+  async #run(units: readonly Unit[], now: number): Promise<Ran> {
     const learnt = countVotes(this.#wiring.votes)
     if (learnt) await this.#host.learnPartitioner(this.#stagePlan, learnt)
     // A topic that has gained partitions shows first as misplaced keys, and those records are not at fault.
     if (units.some(isMisplaced)) await this.#host.checkInputs(this.#stagePlan)
-    const { busyMs, waitedMs } = await this.#executor.run(units, now)
-    this.#recordPace.record(units.length, { busyMs: beginMs + busyMs, waitedMs })
+    return this.#executor.run(units, now)
   }
 }
 

@@ -1,7 +1,12 @@
 import { RecordError, StopError } from '../../core/errors.ts'
+import type { Headers } from '../../core/headers.ts'
 import { MAX_FAN_OUT, MAX_FAN_OUT_BYTES } from '../../core/limits.ts'
+import type { TableRow } from '../../core/table-row.ts'
+import type { KeptRecord } from '../../processors/processor.ts'
 import type { Deadline } from '../../state/backend.ts'
+import type { DeadLetter } from '../../state/dead-letter.ts'
 import type { DeadlineCache } from '../../state/deadline-cache.ts'
+import type { TableStep } from '../../topology/step.ts'
 import type { Destination } from '../plan.ts'
 import type { OutgoingRecord } from '../record-batch.ts'
 import type { Arrival } from './inputs.ts'
@@ -23,18 +28,48 @@ export interface Emit extends OutgoingRecord {
   readonly size: number
 }
 
+export interface RowEmit {
+  readonly kind: 'row'
+  readonly step: TableStep
+  readonly row: TableRow
+  /** In memory. */
+  readonly size: number
+  readonly key: string | null
+  readonly timestamp: number
+  readonly headers: Headers
+  /** Set if the row is that of a dead letter. */
+  readonly letter: DeadLetter | undefined
+}
+
+/** A record that a processor has kept, and now gives up. */
+export interface Rejection {
+  readonly kind: 'reject'
+  readonly step: string
+  readonly key: string
+  readonly record: KeptRecord<unknown>
+  readonly error: Error
+}
+
+/** A dead letter or a parked record, run again. */
+export interface Rerun {
+  readonly kind: 'letter'
+  readonly letter: DeadLetter
+}
+
 /** A value that a step has let go of. */
 export interface Release {
   readonly kind: 'release'
   readonly step: string
   readonly key: string
   readonly make: () => unknown
-  readonly forward: (value: unknown, now: number) => void
+  readonly from: Omit<KeptRecord<unknown>, 'value'> | undefined
 }
 
 /** What happens only if the whole unit succeeds. */
 export type Effect =
   | Emit
+  | RowEmit
+  | Rejection
   | Release
   | { readonly kind: 'count'; readonly name: string }
   | { readonly kind: 'measure'; readonly measurement: Measurement }
@@ -56,9 +91,13 @@ export interface Failure {
 
 const NO_ACTIONS: never[] = []
 
-/** Work that succeeds or is dead-lettered as a whole: a record, a punctuator call, or a released value. */
+/** Work that succeeds or is dead-lettered as a whole: a record, a punctuator call, a released value or a letter. */
 export class Unit {
-  readonly origin: Arrival | Punctuation | Release
+  readonly origin: Arrival | Punctuation | Release | Rerun
+  readonly firstStep: string
+  /** Its part of the log of `StepCounts`, from before it ran. */
+  countsFrom = 0
+  countsTo = 0
   /** What the code now running has asked for, in order. */
   actions: (Call | Effect)[] = NO_ACTIONS
   /** The step now running. */
@@ -70,11 +109,25 @@ export class Unit {
 
   constructor(origin: Unit['origin'], step: string) {
     this.origin = origin
-    this.step = step
+    this.firstStep = this.step = step
+  }
+
+  /** Whether it began by going into its first step, and not inside it. */
+  get entered(): boolean {
+    const { origin } = this
+    return origin.kind === 'letter'
+      ? 'topic' in origin.letter.origin || 'as' in origin.letter.origin
+      : origin.kind === 'record'
+  }
+
+  /** How often its record has been redriven, this time included. */
+  get attempts(): number {
+    const { origin } = this
+    return origin.kind === 'letter' ? origin.letter.attempts + Number(origin.letter.state !== 'parked') : 0
   }
 
   add(action: Call | Effect): void {
-    if (action.kind === 'emit') this.emittedBytes += action.size
+    if (action.kind === 'emit' || action.kind === 'row') this.emittedBytes += action.size
     if (++this.#added > MAX_FAN_OUT || this.emittedBytes > MAX_FAN_OUT_BYTES) {
       const limits = `${MAX_FAN_OUT} outputs and calls, and ${MAX_FAN_OUT_BYTES} bytes`
       throw this.fail(new RecordError('FAN_OUT_TOO_LARGE', `One record or punctuator call is limited to ${limits}.`))

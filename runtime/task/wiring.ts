@@ -1,5 +1,7 @@
+import { NO_HEADERS } from '../../core/headers.ts'
 import type { Topic } from '../../core/topic.ts'
 import type { AnyRecord } from '../../processors/operator.ts'
+import type { DeadLetter } from '../../state/dead-letter.ts'
 import type { DeadlineCache } from '../../state/deadline-cache.ts'
 import type { TaskState } from '../../state/task-state.ts'
 import { deadlinesName, MAIN_OUTLET, type ProcessorStep, reachableFrom, type Step } from '../../topology/step.ts'
@@ -7,10 +9,14 @@ import type { Destination, Plan, StagePlan } from '../plan.ts'
 import type { RawRecord } from '../record-batch.ts'
 import { decode } from './decode.ts'
 import { toEmit } from './emit.ts'
+import { rowEmitter } from './emit-row.ts'
 import type { Arrival } from './inputs.ts'
 import { keyCheck, type Votes } from './key-check.ts'
 import { ProcessorCalls } from './processor-calls.ts'
+import { decodeLetter, noLongerThere, refire } from './reopen-letter.ts'
+import { StepCounts } from './step-counts.ts'
 import { type Receive, StepFlow } from './step-flow.ts'
+import { type CountKind, countName } from './tally.ts'
 import { type Release, type Scope, Unit } from './unit.ts'
 
 export interface WiringHost {
@@ -31,10 +37,12 @@ export class Wiring implements Scope {
   readonly votes: Votes = { java: 0, librdkafka: 0 }
   /** By step. */
   readonly processors = new Map<string, ProcessorCalls>()
+  readonly counts: StepCounts
   readonly #host: WiringHost
   readonly #stagePlan: StagePlan
   readonly #state: TaskState
-  readonly #flows = new Map<Step, StepFlow>()
+  /** By step name. */
+  readonly #flows = new Map<string, StepFlow>()
   readonly #receivers = new Map<Step, Receive>()
 
   constructor(host: WiringHost, stagePlan: StagePlan, partition: number, state: TaskState) {
@@ -42,14 +50,15 @@ export class Wiring implements Scope {
     this.#stagePlan = stagePlan
     this.partition = partition
     this.#state = state
+    this.counts = new StepCounts(stagePlan.stage)
     for (const step of stagePlan.stage.steps.toReversed()) {
       const targets = step.next.map((edge) => ({
         outlet: edge.outlet,
         name: edge.step.name,
         receive: this.#receivers.get(edge.step) as Receive,
       }))
-      const flow = new StepFlow(this, step.name, targets)
-      this.#flows.set(step, flow)
+      const flow = new StepFlow(this, step, targets, this.counts)
+      this.#flows.set(step.name, flow)
       this.#receivers.set(step, this.#receiver(step, flow))
     }
   }
@@ -57,30 +66,75 @@ export class Wiring implements Scope {
   /** Takes a record as far as the first processors. */
   begin(arrival: Arrival): Unit {
     const { step } = arrival.feed.input
-    this.unit = new Unit(arrival, step.name)
+    const unit = this.#open(arrival, step.name)
     try {
       if (!step.internal) this.#host.screen?.(arrival.raw)
-      this.#flows.get(step)?.forward(decode(step, arrival.raw))
+      this.#receivers.get(step)?.(decode(step, arrival.raw))
     } catch (error) {
-      this.unit.fail(error)
+      unit.fail(error)
     }
-    return this.unit
+    unit.countsTo = this.counts.length
+    return unit
   }
 
   beginRelease(release: Release): Unit {
-    this.unit = new Unit(release, release.step)
-    try {
-      release.forward(release.make(), this.now)
-    } catch (error) {
-      this.unit.fail(error)
-    }
+    const { step, key, make, from: { timestamp = this.now, headers = NO_HEADERS } = {} } = release
+    return this.#attempt(release, step, () =>
+      this.#flows.get(step)?.forward({ key, value: make(), timestamp, headers }),
+    )
+  }
+
+  /** Enters where the letter's unit of work began. */
+  beginLetter(letter: DeadLetter): Unit {
+    const { origin } = letter
+    const { inputs, stage } = this.#stagePlan
+    const name = 'topic' in origin ? origin.topic : origin.step
+    const step =
+      'topic' in origin
+        ? inputs.find(({ topic }) => topic.name === name)?.step
+        : stage.steps.find((each) => each.name === name)
+    return this.#attempt({ kind: 'letter', letter }, step?.name ?? name, () => {
+      if (!step) throw noLongerThere(`"${name}"`)
+      if ('punctuator' in origin) return this.unit.add(refire(this.processors.get(name), letter, this.now))
+      const record = decodeLetter(step, letter)
+      if (!this.unit.entered) return this.#flows.get(name)?.forward(record)
+      if (step.role !== 'source') this.counts.add(this.#entering(step), 1)
+      this.#receivers.get(step)?.(record)
+    })
+  }
+
+  #open(origin: Unit['origin'], step: string): Unit {
+    this.unit = new Unit(origin, step)
+    this.unit.countsFrom = this.counts.length
     return this.unit
+  }
+
+  #attempt(origin: Unit['origin'], step: string, work: () => void): Unit {
+    const unit = this.#open(origin, step)
+    try {
+      work()
+    } catch (error) {
+      unit.fail(error)
+    }
+    unit.countsTo = this.counts.length
+    return unit
+  }
+
+  #entering({ name }: Step): number {
+    return this.counts.counter(countName('in', name))
   }
 
   #receiver(step: Step, flow: StepFlow): Receive {
     switch (step.role) {
-      case 'source':
-        return (record) => flow.forward(record)
+      case 'source': {
+        const counter = this.#entering(step)
+        return (record) => {
+          this.counts.add(counter, 1)
+          flow.forward(record)
+        }
+      }
+      case 'table':
+        return rowEmitter(step, this, flow)
       case 'sink':
         return (record) => this.#emit(step.topic, record)
       case 'processor': {
@@ -108,11 +162,14 @@ export class Wiring implements Scope {
     const deadlines = Object.keys(step.processor.punctuators?.keyed ?? {}).map(
       (name) => [name, this.#state.deadlines.get(deadlinesName(step.name, name)) as DeadlineCache] as const,
     )
+    const counter = (kind: CountKind): number => this.counts.counter(countName(kind, step.name))
     const calls: ProcessorCalls = new ProcessorCalls({
       step,
       flow,
       partition: this.partition,
       scope: this,
+      counts: this.counts,
+      counters: step.processor.waiting && { passed: counter('passed'), waiting: counter('waiting') },
       state: this.#state,
       deadlines: new Map(deadlines),
       maxOutputBytes: () => topics.reduce((least, { info }) => Math.min(least, info.maxBatchBytes), Infinity),

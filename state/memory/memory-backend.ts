@@ -1,6 +1,9 @@
 import type { Clock } from '../../core/clock.ts'
 import { MillraceError } from '../../core/errors.ts'
+import { decodeValue } from '../../core/stored-value.ts'
+import { rowHash } from '../../core/table-row.ts'
 import { DAY_MS } from '../../core/units.ts'
+import type { Books, Measure, PastProgress, WriteTables } from '../backend.ts'
 import {
   type Backend,
   BLOCK_IDS_PER_MS,
@@ -9,7 +12,6 @@ import {
   type Claim,
   type ClaimedTask,
   type Command,
-  type DeadLetter,
   type Deadline,
   type Owner,
   type Page,
@@ -21,14 +23,20 @@ import {
   type Run,
   type Shard,
   type TaskCheckpoint,
-  type TaskId,
   type TaskRow,
 } from '../backend.ts'
+import { Journal } from '../journal.ts'
+import type { TableSession } from '../table-session.ts'
+import { type TaskId, taskName } from '../task-id.ts'
+import { MemoryDeadLetters } from './memory-dead-letters.ts'
 import { MemoryShard } from './memory-shard.ts'
+import { MemoryTables } from './memory-tables.ts'
 import { MemoryTasks } from './memory-tasks.ts'
 
 /** One app's state in memory. Simulated instances share one object, so `close()` keeps the data and leaves it usable. */
 export class MemoryBackend implements Backend {
+  readonly deadLetters = new MemoryDeadLetters(() => this.#clock.now())
+  readonly tables = new MemoryTables()
   readonly #clock: Clock
   #settings = new Map<string, string>()
   #tasks = new MemoryTasks()
@@ -37,8 +45,11 @@ export class MemoryBackend implements Backend {
   #retentionsMs = new Map<string, number>()
   #commands = new Map<number, Command>()
   #lastCommandId = 0
-  /** A dead letter's id is its index plus one. */
-  #deadLetters: DeadLetter[] = []
+  /** By task name, in order of time. */
+  #history = new Map<string, PastProgress[]>()
+  #catalog: Pick<Catalog, 'expiring' | 'tables' | 'resolvedMs'> = { expiring: [], tables: [], resolvedMs: Infinity }
+  /** Transactions on tables take turns. */
+  #tablesFree: Promise<unknown> = Promise.resolve()
 
   constructor(clock: Clock) {
     this.#clock = clock
@@ -62,14 +73,19 @@ export class MemoryBackend implements Backend {
     this.#tasks = from.#tasks.clone()
     this.#commands = new Map(from.#commands)
     this.#lastCommandId = from.#lastCommandId
-    this.#deadLetters = [...from.#deadLetters]
+    this.#history = structuredClone(from.#history)
+    this.deadLetters.restore(from.deadLetters)
+    this.tables.restore(from.tables)
   }
 
   async open(): Promise<void> {}
 
   async close(): Promise<void> {}
 
-  async register({ rows, deadlines, ledgers }: Catalog): Promise<void> {
+  async attach(): Promise<void> {}
+
+  async register({ rows, deadlines, ledgers, ...rest }: Catalog): Promise<void> {
+    this.#catalog = rest
     for (const { name, retentionMs } of ledgers) this.#retentionsMs.set(name, retentionMs)
     for (const name of [...rows, ...deadlines, ...this.#retentionsMs.keys()]) {
       if (!this.#shards.has(name)) this.#shards.set(name, new Map())
@@ -93,24 +109,16 @@ export class MemoryBackend implements Backend {
     return tasks.map((task) => this.#tasks.claim(task, owner))
   }
 
-  async commit(checkpoints: readonly TaskCheckpoint[]): Promise<void> {
-    // Everything that can throw comes before the first write.
-    for (const { state } of checkpoints) {
-      for (const name of state.rows.keys()) this.#shardsOf(name)
-      for (const name of state.deadlines.keys()) this.#shardsOf(name)
-      for (const name of state.ledgers.keys()) this.#shardsOf(name)
-    }
-    this.#tasks.advance(checkpoints)
-    for (const { claim, state, deadLetters, commands } of checkpoints) {
-      const { stage, partition } = claim
-      for (const [name, writes] of state.rows) this.#shard({ name, partition }).writeRows(writes)
-      for (const [name, writes] of state.deadlines) this.#shard({ name, partition }).writeDeadlines(writes)
-      for (const [name, writes] of state.ledgers) this.#shard({ name, partition }).writeLedger(writes)
-      for (const id of commands) this.#commands.delete(id)
-      for (const letter of deadLetters) {
-        this.#deadLetters.push({ ...letter, stage, partition, id: this.#deadLetters.length + 1 })
-      }
-    }
+  async commit(checkpoints: readonly TaskCheckpoint[], writeTables?: WriteTables): Promise<void> {
+    if (!writeTables) return this.#store(checkpoints, [])
+    await this.#withTables(async (session, journal, superseded) => {
+      this.#store(await writeTables(session), superseded)
+      journal.keep()
+    })
+  }
+
+  async rehearse(write: (session: TableSession) => Promise<unknown>): Promise<void> {
+    await this.#withTables(write)
   }
 
   async clearOutboxes(claims: readonly Claim[]): Promise<void> {
@@ -173,24 +181,87 @@ export class MemoryBackend implements Backend {
     return [...this.#commands.values()]
   }
 
-  async readDeadLetters(filter: { step?: string; key?: Buffer }, after: number, limit: number): Promise<DeadLetter[]> {
-    const page: DeadLetter[] = []
-    for (let at = Math.max(after, 0); at < this.#deadLetters.length && page.length < limit; at++) {
-      const letter = this.#deadLetters[at]
-      if (filter.step !== undefined && letter.step !== filter.step) continue
-      if (filter.key === undefined || letter.key?.equals(filter.key)) page.push(letter)
-    }
-    return page
+  async readBooks(measures: readonly Measure[]): Promise<Books> {
+    const measured = measures.map(({ store, field }) =>
+      [...this.#shardsOf(store).values()]
+        .flatMap(({ rows }) => rows.valuesArray())
+        .reduce((sum, { value }) => sum + (field ? Number(Object(decodeValue(value))[field] ?? 0) : 1), 0),
+    )
+    return { tasks: this.#tasks.list(), measured, deadLetters: this.deadLetters.total }
+  }
+
+  async readHistory(tasks: readonly TaskId[], time: number): Promise<(string | undefined)[]> {
+    return tasks.map((task) => this.#historyOf(task).find((past) => past.time >= time)?.progress)
+  }
+
+  async clearState(): Promise<void> {
+    for (const held of [...this.#shards.values(), this.#commands, this.#history]) held.clear()
+    this.deadLetters.discardAll()
   }
 
   async prune(now: number): Promise<void> {
-    for (const shards of this.#shards.values()) for (const shard of shards.values()) shard.removeExpiredRows(now)
+    const { expiring, tables, resolvedMs } = this.#catalog
+    for (const [name, shards] of this.#shards) {
+      const { retentionMs = Infinity } = expiring.find((store) => store.name === name) ?? {}
+      for (const shard of shards.values()) shard.removeExpiredRows(now, retentionMs)
+    }
+    for (const table of tables) this.tables.removeExpired(table, now)
+    for (const [task, history] of this.#history)
+      this.#history.set(
+        task,
+        history.filter(({ expiresAt }) => expiresAt > now),
+      )
+    this.deadLetters.removeResolved(now - resolvedMs)
     for (const [name, retentionMs] of this.#retentionsMs) {
       const shards = [...this.#shardsOf(name).values()]
       const pendingSince = Math.min(...shards.map((shard) => shard.oldestPendingBlock())) / BLOCK_IDS_PER_MS
       const firstKeptDay = Math.floor(Math.min(now - retentionMs, pendingSince) / DAY_MS)
       for (const shard of shards) shard.removeBlocksBefore(firstKeptDay * DAY_MS * BLOCK_IDS_PER_MS)
     }
+  }
+
+  #store(checkpoints: readonly TaskCheckpoint[], superseded: readonly string[]): void {
+    // Everything that can throw comes before the first write.
+    for (const { state } of checkpoints) {
+      for (const name of state.rows.keys()) this.#shardsOf(name)
+      for (const name of state.deadlines.keys()) this.#shardsOf(name)
+      for (const name of state.ledgers.keys()) this.#shardsOf(name)
+    }
+    this.#tasks.advance(checkpoints)
+    for (const row of superseded) this.deadLetters.supersede(row)
+    for (const { claim, state, deadLetters, resolutions, commands, history } of checkpoints) {
+      const { partition } = claim
+      for (const [name, writes] of state.rows) this.#shard({ name, partition }).writeRows(writes)
+      for (const [name, writes] of state.deadlines) this.#shard({ name, partition }).writeDeadlines(writes)
+      for (const [name, writes] of state.ledgers) this.#shard({ name, partition }).writeLedger(writes)
+      for (const id of commands) this.#commands.delete(id)
+      for (const { id, state } of resolutions) this.deadLetters.resolve(id, state)
+      for (const letter of deadLetters) this.deadLetters.put(claim, letter)
+      if (history) this.#historyOf(claim).push(history)
+    }
+  }
+
+  /** What `work` leaves in the journal is undone. */
+  #withTables(
+    work: (session: TableSession, journal: Journal, superseded: string[]) => Promise<unknown>,
+  ): Promise<unknown> {
+    const journal = new Journal()
+    const superseded: string[] = []
+    const session: TableSession = {
+      write: async (table, rows) => this.tables.write(table, rows, journal),
+      supersede: async (table, rows) => {
+        for (const row of rows) superseded.push(rowHash(table, row))
+      },
+    }
+    const done = this.#tablesFree.then(() => work(session, journal, superseded)).finally(() => journal.rollBack())
+    this.#tablesFree = done.catch(() => {})
+    return done
+  }
+
+  #historyOf(task: TaskId): PastProgress[] {
+    const history = this.#history.get(taskName(task)) ?? []
+    this.#history.set(taskName(task), history)
+    return history
   }
 
   #shardsOf(name: string): Map<number, MemoryShard> {

@@ -62,8 +62,11 @@ export class MemoryShard {
     return pageAfter(this.blocks, after, limit)
   }
 
-  removeExpiredRows(now: number): void {
-    for (const row of this.rows.valuesArray()) if (row.expiresAt <= now) this.rows.delete(row)
+  removeExpiredRows(now: number, retentionMs: number): void {
+    for (const row of this.rows.valuesArray()) {
+      if (row.expiresAt <= now) this.rows.delete(row)
+      else if (row.expiresAt > now + retentionMs) this.rows.set(row, { ...row, expiresAt: now + retentionMs })
+    }
   }
 
   /** Infinity if nothing is pending. */

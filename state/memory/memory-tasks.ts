@@ -1,6 +1,7 @@
 import { FencedError } from '../../core/errors.ts'
-import type { Claim, ClaimedTask, OutboxBatch, Owner, TaskCheckpoint, TaskId, TaskRow } from '../backend.ts'
-import { taskName } from '../backend.ts'
+import type { Claim, ClaimedTask, OutboxBatch, Owner, TaskCheckpoint, TaskRow } from '../backend.ts'
+import type { TaskId } from '../task-id.ts'
+import { taskName } from '../task-id.ts'
 
 interface StoredTask extends ClaimedTask {
   readonly token: string | undefined

@@ -1,3 +1,4 @@
+import { dayText } from '../../core/period.ts'
 import { DAY_MS } from '../../core/units.ts'
 import { BLOCK_IDS_PER_MS } from '../backend.ts'
 import type { Connection } from './connection.ts'
@@ -65,13 +66,17 @@ export class BlocksTable {
     await this.#change(`ALTER TABLE ${this.name} DROP PARTITION ${ends.map(partitionName).join(', ')}`)
   }
 
+  async empty(): Promise<void> {
+    await this.#change(`TRUNCATE TABLE ${this.name}`)
+  }
+
   async #change(statement: string): Promise<void> {
     await this.#connection.run([statement], DDL_TIMEOUT_MS)
   }
 }
 
 function partitionName(end: number): string {
-  return `before_${new Date(end * DAY_MS).toISOString().split('T')[0].replace(/\D/g, '')}`
+  return `before_${dayText(end * DAY_MS).replace(/\D/g, '')}`
 }
 
 function definitions(ends: readonly number[]): string {

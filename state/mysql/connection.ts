@@ -1,6 +1,13 @@
 import { connect, type Socket } from 'node:net'
 import type { ConnectionOptions } from 'node:tls'
-import { createConnection, type Connection as Driver, type ResultSetHeader, type SslOptions } from 'mysql2'
+import {
+  Charsets,
+  createConnection,
+  type Connection as Driver,
+  type QueryError,
+  type ResultSetHeader,
+  type SslOptions,
+} from 'mysql2'
 import { ConfigError, type MillraceError, messageOf, UnavailableError } from '../../core/errors.ts'
 import { KIB, MIB } from '../../core/units.ts'
 import { serverName, translate } from './mysql-errors.ts'
@@ -23,12 +30,27 @@ const SESSION = [
 /** Rows are arrays of columns, in which text is a `Buffer`. */
 export type Result = unknown[][] | ResultSetHeader
 
+/** The server's own words for refusing a statement. They may quote a row, so they must not be logged. */
+export class ServerRefusal {
+  readonly errno: number
+  readonly code: string
+  readonly sqlState: string
+  readonly message: string
+
+  constructor({ errno = 0, code, sqlState = '', message }: QueryError) {
+    this.errno = errno
+    this.code = code ?? String(errno)
+    this.sqlState = sqlState
+    this.message = message
+  }
+}
+
 /** One session, for one caller at a time. Every call settles, and fails only with a `MillraceError`. */
 export class Connection {
   readonly #address: MysqlAddress
   readonly #socket: Socket
   readonly #driver: Driver
-  #maxPacketBytes = 0
+  #maxPacketBytes = KIB
   #lastSentAt = performance.now()
   #failure: MillraceError | undefined
   #rejectCall: ((error: MillraceError) => void) | undefined
@@ -51,7 +73,8 @@ export class Connection {
         // MySQL's default login needs the server's key where there is no TLS.
         allowPublicKeyRetrieval: true,
         connectTimeout: 0,
-        flags: ['-LOCAL_FILES'],
+        // Without FOUND_ROWS, a row that an upsert leaves as it was is not counted.
+        flags: ['-LOCAL_FILES', '-FOUND_ROWS'],
         maxPreparedStatements: 16,
         multipleStatements: true,
         rowsAsArray: true,
@@ -75,24 +98,22 @@ export class Connection {
   }
 
   async open(): Promise<void> {
-    const results = await this.#send({ statements: SESSION, bytes: 0 }, CONNECT_TIMEOUT_MS)
+    const results = await this.run(SESSION, CONNECT_TIMEOUT_MS)
+    // The driver follows SET NAMES by itself only where the server tracks the session's state.
+    this.#driver.config.charsetNumber = Charsets.BINARY
     this.#maxPacketBytes = (results.at(-1) as [number][])[0][0] - KIB
   }
 
   /** Runs the statements in order, and stops at the first error. Each text statement gives one result. */
-  async run(statements: readonly Statement[], timeoutMs = REPLY_TIMEOUT_MS): Promise<Result[]> {
-    const trips = toRoundTrips(statements, this.#maxPacketBytes)
-    const tooLarge = trips.find(({ bytes }) => bytes > this.#maxPacketBytes)
-    if (tooLarge) {
-      throw new ConfigError(
-        'MYSQL_PACKET_TOO_SMALL',
-        `${serverName(this.#address)} cannot take a row this large. ` +
-          `Raise its max_allowed_packet to at least ${Math.ceil((tooLarge.bytes + KIB) / MIB)}M.`,
-      )
-    }
-    const results: Result[][] = []
-    for (const trip of trips) results.push(await this.#send(trip, timeoutMs))
-    return results.flat()
+  run(statements: readonly Statement[], timeoutMs = REPLY_TIMEOUT_MS): Promise<Result[]> {
+    return this.#run(statements, timeoutMs).catch((error) => Promise.reject(translate(error, this.#address)))
+  }
+
+  /** As `run`, but an error that leaves the session open is a result. */
+  attempt(statements: readonly Statement[]): Promise<Result[] | ServerRefusal> {
+    return this.#run(statements, REPLY_TIMEOUT_MS).catch((error) =>
+      error.sqlState && !error.fatal ? new ServerRefusal(error) : Promise.reject(translate(error, this.#address)),
+    )
   }
 
   /** The rows of all these queries. */
@@ -113,6 +134,21 @@ export class Connection {
     this.#socket.destroy()
   }
 
+  async #run(statements: readonly Statement[], timeoutMs: number): Promise<Result[]> {
+    const trips = toRoundTrips(statements, this.#maxPacketBytes)
+    const tooLarge = trips.find(({ bytes }) => bytes > this.#maxPacketBytes)
+    if (tooLarge) {
+      throw new ConfigError(
+        'MYSQL_PACKET_TOO_SMALL',
+        `${serverName(this.#address)} cannot take a row this large. ` +
+          `Raise its max_allowed_packet to at least ${Math.ceil((tooLarge.bytes + KIB) / MIB)}M.`,
+      )
+    }
+    const results: Result[][] = []
+    for (const trip of trips) results.push(await this.#send(trip, timeoutMs))
+    return results.flat()
+  }
+
   async #send({ statements, parameters }: RoundTrip, timeoutMs: number): Promise<Result[]> {
     if (this.#failure) throw this.#failure
     const { promise, resolve, reject } = Promise.withResolvers<Result[]>()
@@ -123,16 +159,21 @@ export class Connection {
     this.#rejectCall = reject
     this.#lastSentAt = performance.now()
     const settle = (error: Error | null, results: unknown): void => {
-      if (error) reject(translate(error, this.#address))
+      if (error) reject(error)
       else resolve((statements.length === 1 ? [results] : results) as Result[])
     }
     try {
       if (parameters) this.#driver.execute(statements[0], parameters, settle)
-      else this.#driver.query(statements.join(';'), settle)
+      else this.#driver.query(asBytes(statements.join(';')), settle)
       return await promise
     } finally {
       clearTimeout(timer)
       this.#rejectCall = undefined
     }
   }
+}
+
+/** The driver sends a binary session one byte for each character, and the server reads names as UTF-8. */
+function asBytes(sql: string): string {
+  return Buffer.byteLength(sql) === sql.length ? sql : Buffer.from(sql).toString('latin1')
 }

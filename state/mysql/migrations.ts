@@ -66,8 +66,20 @@ export const MIGRATIONS: readonly (readonly string[])[] = [
       'millrace_dead_letters',
       `id BIGINT NOT NULL AUTO_INCREMENT PRIMARY KEY, ${TASK}, step VARBINARY(512) NOT NULL, code TEXT NOT NULL,
       error LONGTEXT NOT NULL, failed_at DOUBLE NOT NULL, origin TEXT NOT NULL, record_timestamp DOUBLE NOT NULL,
-      record_key LONGBLOB, record_value LONGBLOB, headers LONGTEXT NOT NULL,
-      KEY by_app (app), KEY by_step (app, step), KEY by_key (app, record_key(255))`,
+      record_key LONGBLOB, record_value LONGBLOB, headers LONGTEXT NOT NULL, state VARBINARY(16) NOT NULL,
+      attempts INT NOT NULL, turn INT NOT NULL, hold VARBINARY(32), row_hash VARBINARY(32), patch LONGBLOB,
+      resolved_at DOUBLE, KEY by_app (app), KEY by_step (app, step), KEY by_key (app, record_key(255)),
+      KEY by_state (app, state, stage, part, turn), KEY by_row (row_hash)`,
+    ),
+    createTable(
+      'millrace_history',
+      `${TASK}, time BIGINT NOT NULL, progress MEDIUMTEXT NOT NULL, expires_at BIGINT NOT NULL,
+      PRIMARY KEY (app, stage, part, time), KEY by_expiry (app, expires_at)`,
+    ),
+    createTable(
+      'millrace_tombstones',
+      `row_hash VARBINARY(32) NOT NULL PRIMARY KEY, table_name VARBINARY(129) NOT NULL, version DECIMAL(20) NOT NULL,
+      KEY by_table (table_name)`,
     ),
   ],
 ]

@@ -1,27 +1,39 @@
 import { type Logger, silentLogger } from '../../core/logger.ts'
 import type {
   Backend,
+  Books,
   Catalog,
   Claim,
   ClaimedTask,
   Command,
-  DeadLetter,
+  Measure,
   Owner,
   TaskCheckpoint,
-  TaskId,
   TaskRow,
+  WriteTables,
 } from '../backend.ts'
+import type { DeadLetterStore } from '../dead-letter.ts'
+import type { TableSession } from '../table-session.ts'
+import type { TaskId } from '../task-id.ts'
+import { readBooks } from './books.ts'
 import { checkServer } from './check-server.ts'
+import { clearState } from './clear-state.ts'
 import { addCommand, encodeCommandRemovals, readCommands } from './commands.ts'
-import { encodeDeadLetters, readDeadLetters } from './dead-letters.ts'
+import type { Connection } from './connection.ts'
+import { encodeDeadLetters } from './dead-letter-writes.ts'
+import { encodeHistory, readHistory } from './history.ts'
+import { MysqlDeadLetters } from './mysql-dead-letters.ts'
 import type { MysqlOptions } from './mysql-options.ts'
 import { MysqlReader } from './mysql-reader.ts'
 import { MysqlTasks } from './mysql-tasks.ts'
 import { Pool } from './pool.ts'
+import type { Statement } from './round-trips.ts'
 import { migrateSchema, readVersion, verifySchema } from './schema.ts'
 import { readSetting, swapSetting } from './settings.ts'
+import { NOW_MS } from './sql.ts'
 import { encodeState } from './state-writes.ts'
 import { StoreIds } from './store-ids.ts'
+import { despiteRaces, withTables } from './tables/mysql-table-session.ts'
 import { Upkeep } from './upkeep.ts'
 
 /** Does no I/O. A failed `open()` may be tried again; `close()` is final. */
@@ -44,6 +56,7 @@ export async function listApps(options: MysqlOptions): Promise<string[]> {
 }
 
 class MysqlBackend extends MysqlReader implements Backend {
+  readonly deadLetters: DeadLetterStore
   readonly #app: string
   readonly #pool: Pool
   readonly #ids: StoreIds
@@ -58,6 +71,7 @@ class MysqlBackend extends MysqlReader implements Backend {
     const pool = new Pool(options)
     const ids = new StoreIds(app)
     super(pool, ids)
+    this.deadLetters = new MysqlDeadLetters(pool, app)
     this.#app = app
     this.#pool = pool
     this.#ids = ids
@@ -80,8 +94,12 @@ class MysqlBackend extends MysqlReader implements Backend {
     await this.#upkeep.register(catalog, await this.now())
   }
 
+  async attach(): Promise<void> {
+    await this.#pool.use((connection) => this.#ids.attach(connection))
+  }
+
   async now(): Promise<number> {
-    const [[now]] = await this.#pool.select<[number]>('SELECT UNIX_TIMESTAMP(NOW(6)) * 1000')
+    const [[now]] = await this.#pool.select<[number]>(`SELECT ${NOW_MS}`)
     return now
   }
 
@@ -97,13 +115,25 @@ class MysqlBackend extends MysqlReader implements Backend {
     return this.#tasks.claim(tasks, owner)
   }
 
-  async commit(checkpoints: readonly TaskCheckpoint[]): Promise<void> {
+  async commit(checkpoints: readonly TaskCheckpoint[], writeTables?: WriteTables): Promise<void> {
     if (checkpoints.length === 0) return
-    await this.#tasks.commit(checkpoints, [
-      ...(await encodeState(this.#ids, checkpoints)),
-      ...encodeDeadLetters(this.#app, checkpoints, this.#maxPacketBytes),
-      ...encodeCommandRemovals(this.#app, checkpoints),
-    ])
+    const state = await encodeState(this.#ids, checkpoints)
+    const encode = (final: readonly TaskCheckpoint[]): Statement[] => [
+      ...state,
+      ...encodeDeadLetters(this.#app, final, this.#maxPacketBytes),
+      ...encodeCommandRemovals(this.#app, final),
+      ...encodeHistory(this.#app, final),
+    ]
+    const revise = writeTables && ((connection: Connection) => withTables(connection, writeTables))
+    await despiteRaces(() => this.#tasks.commit(checkpoints, encode, revise))
+  }
+
+  rehearse(write: (session: TableSession) => Promise<unknown>): Promise<void> {
+    return this.#pool.use(async (connection) => {
+      await connection.run(['BEGIN'])
+      await withTables(connection, write)
+      await connection.run(['ROLLBACK'])
+    })
   }
 
   clearOutboxes(claims: readonly Claim[]): Promise<void> {
@@ -126,8 +156,16 @@ class MysqlBackend extends MysqlReader implements Backend {
     return readCommands(this.#pool, this.#app)
   }
 
-  readDeadLetters(filter: { step?: string; key?: Buffer }, after: number, limit: number): Promise<DeadLetter[]> {
-    return readDeadLetters(this.#pool, this.#app, filter, after, limit)
+  readBooks(measures: readonly Measure[]): Promise<Books> {
+    return this.#pool.use((connection) => readBooks(connection, this.#app, this.#tasks, this.#ids, measures))
+  }
+
+  readHistory(tasks: readonly TaskId[], time: number): Promise<(string | undefined)[]> {
+    return readHistory(this.#pool, this.#app, tasks, time)
+  }
+
+  clearState(): Promise<void> {
+    return this.#pool.use(async (connection) => clearState(connection, this.#app, await this.#ids.attach(connection)))
   }
 
   prune(now: number): Promise<void> {

@@ -1,8 +1,10 @@
 import type { ResultSetHeader } from 'mysql2'
 import { compareUtf8 } from '../../core/bytes.ts'
 import { FencedError } from '../../core/errors.ts'
-import type { Claim, ClaimedTask, Owner, TaskCheckpoint, TaskId, TaskRow } from '../backend.ts'
-import { taskName } from '../backend.ts'
+import type { Claim, ClaimedTask, Owner, TaskCheckpoint, TaskRow } from '../backend.ts'
+import type { TaskId } from '../task-id.ts'
+import { taskName } from '../task-id.ts'
+import type { Connection } from './connection.ts'
 import type { Pool } from './pool.ts'
 import { insertBlobs, type Statement } from './round-trips.ts'
 import { deleteByKey, forList, insert, literal, tuple } from './sql.ts'
@@ -62,10 +64,22 @@ export class MysqlTasks {
     }))
   }
 
-  /** One round trip checks the claims. The next carries the outboxes, `writes` and the COMMIT, unless they are large. */
-  async commit(checkpoints: readonly TaskCheckpoint[], writes: readonly Statement[]): Promise<void> {
-    const advance = ['BEGIN', ...this.#advance(checkpoints)]
-    const rest = [...writes, ...this.#replaceOutboxes(checkpoints), 'COMMIT']
+  /**
+   * One round trip checks the claims. The next carries what `encode` makes, the outboxes and the COMMIT, unless they are
+   * large. `revise` runs between the two.
+   */
+  async commit(
+    checkpoints: readonly TaskCheckpoint[],
+    encode: (checkpoints: readonly TaskCheckpoint[]) => Statement[],
+    revise?: (connection: Connection) => Promise<readonly TaskCheckpoint[]>,
+  ): Promise<void> {
+    const finish = (final: readonly TaskCheckpoint[]): Statement[] => [
+      ...encode(final),
+      ...this.#replaceOutboxes(final),
+      'COMMIT',
+    ]
+    const advance = ['BEGIN', ...this.#setProgress(checkpoints, 'checkpoint + 1')]
+    const rest = revise ? [] : finish(checkpoints)
     await this.#pool.use(async (connection) => {
       const results = (await connection.run(advance)) as ResultSetHeader[]
       if (results.reduce((sum, { affectedRows }) => sum + affectedRows, 0) !== checkpoints.length) {
@@ -75,7 +89,10 @@ export class MysqlTasks {
             'checkpoint than this instance knows, so nothing was written.',
         )
       }
-      await connection.run(rest)
+      const revised = await revise?.(connection)
+      await connection.run(
+        revised ? [...this.#setProgress(revised.map(advanced), 'checkpoint'), ...finish(revised)] : rest,
+      )
     })
   }
 
@@ -88,12 +105,12 @@ export class MysqlTasks {
     return this.#clear(claims, this.#forHeld(claims, forget))
   }
 
-  async list(): Promise<TaskRow[]> {
-    const rows = await this.#pool.select<TaskColumns>(`${SELECT_TASKS} WHERE ${this.#ofApp} ORDER BY stage, part`)
+  async list(from: Pick<Connection, 'select'> = this.#pool): Promise<TaskRow[]> {
+    const rows = await from.select<TaskColumns>(`${SELECT_TASKS} WHERE ${this.#ofApp} ORDER BY stage, part`)
     return rows.map(toTaskRow)
   }
 
-  #advance(checkpoints: readonly TaskCheckpoint[]): string[] {
+  #setProgress(checkpoints: readonly TaskCheckpoint[], number: string): string[] {
     const sorted = checkpoints.toSorted((a, b) => compareTasks(a.claim, b.claim))
     const updates: string[] = []
     for (let at = 0; at < sorted.length; at += TASKS_PER_UPDATE) {
@@ -102,7 +119,7 @@ export class MysqlTasks {
         ({ claim, progress }) =>
           `WHEN part = ${literal(claim.partition)} AND stage = ${literal(claim.stage)} THEN ${literal(progress)}`,
       )
-      const set = `checkpoint = checkpoint + 1, progress = CASE ${branches.join(' ')} END`
+      const set = `checkpoint = ${number}, progress = CASE ${branches.join(' ')} END`
       const claims = some.map(({ claim }) => claim)
       updates.push(...this.#forHeld(claims, (held) => `UPDATE ${TASKS} SET ${set} WHERE ${held}`))
     }
@@ -158,6 +175,10 @@ export class MysqlTasks {
   #keys(tasks: readonly TaskId[]): string[] {
     return tasks.toSorted(compareTasks).map(({ stage, partition }) => tuple(this.#app, stage, partition))
   }
+}
+
+function advanced(checkpoint: TaskCheckpoint): TaskCheckpoint {
+  return { ...checkpoint, claim: { ...checkpoint.claim, checkpoint: checkpoint.claim.checkpoint + 1 } }
 }
 
 function compareTasks(a: TaskId, b: TaskId): number {

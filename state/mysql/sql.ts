@@ -1,8 +1,8 @@
 import { KIB } from '../../core/units.ts'
 
 /** A statement ends at either limit, which keeps the server's parser and range optimizer in little memory. */
-const STATEMENT_ITEMS = 1000
-const STATEMENT_BYTES = 256 * KIB
+export const STATEMENT_ITEMS = 1000
+export const STATEMENT_BYTES = 256 * KIB
 
 /** Printable ASCII with no quote or backslash, which means the same in every SQL mode, and no parameter mark. */
 const INERT = /^[ -&(->@-[\]-~]*$/
@@ -22,6 +22,9 @@ export function literal(value: Value): string {
   // Without an exponent the server would read a DECIMAL.
   return Math.max(-Number.MAX_VALUE, Math.min(value, Number.MAX_VALUE)).toExponential()
 }
+
+/** The server's time, in milliseconds since the epoch. */
+export const NOW_MS = 'UNIX_TIMESTAMP(NOW(6)) * 1000'
 
 export function tuple(...values: Value[]): string {
   return `(${values.map(literal).join(',')})`

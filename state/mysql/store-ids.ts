@@ -24,16 +24,22 @@ export class StoreIds {
     for (const [name, id] of stored) if (names.includes(name)) this.#ids.set(name, id)
   }
 
+  /** Learns every name that the app has ever registered, and returns their ids. */
+  async attach(connection: Connection): Promise<number[]> {
+    for (const [name, id] of await this.#read(connection)) this.#ids.set(name, id)
+    return [...this.#ids.values()]
+  }
+
   async markExpiring(connection: Connection, names: readonly string[]): Promise<void> {
     await connection.run(names.map((name) => `UPDATE millrace_stores SET expiring = TRUE WHERE id = ${this.of(name)}`))
   }
 
   /** Of the registered names, those that have ever been marked. */
-  async readExpiring(connection: Connection): Promise<number[]> {
-    const rows = await connection.select<[Buffer, number]>(
-      `SELECT name, id FROM millrace_stores WHERE app = ${literal(this.#app)} AND expiring`,
+  async readExpiring(connection: Connection): Promise<string[]> {
+    const rows = await connection.select<[Buffer]>(
+      `SELECT name FROM millrace_stores WHERE app = ${literal(this.#app)} AND expiring`,
     )
-    return rows.filter(([name]) => this.#ids.has(name.toString())).map(([, id]) => id)
+    return rows.map(String).filter((name) => this.#ids.has(name))
   }
 
   of(name: string): number {

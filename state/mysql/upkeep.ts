@@ -1,36 +1,54 @@
 import type { Logger } from '../../core/logger.ts'
+import type { SqlTable } from '../../core/sql-table.ts'
 import { DAY_MS } from '../../core/units.ts'
 import { BLOCK_IDS_PER_MS, type Catalog } from '../backend.ts'
 import { BlocksTable, daysToAdd } from './blocks-table.ts'
 import type { Connection } from './connection.ts'
+import { removeResolvedLetters } from './dead-letter-writes.ts'
 import { removeExpiredRows } from './expired-rows.ts'
+import { removeExpiredHistory } from './history.ts'
 import { isBusy } from './mysql-errors.ts'
 import { withNamedLock } from './named-lock.ts'
 import type { Pool } from './pool.ts'
 import type { StoreIds } from './store-ids.ts'
-import { LOCK_WAIT_S } from './timings.ts'
+import { checkTable } from './tables/check-table.ts'
+import { TablePartitions } from './tables/table-partitions.ts'
+import { DDL_TIMEOUT_MS, LOCK_WAIT_S } from './timings.ts'
 
 const ATTEMPTS = 3
 
 /** Makes room for an app's names, and removes what has expired under them. One instance at a time changes partitions. */
 export class Upkeep {
   readonly #pool: Pool
+  readonly #app: string
   readonly #lockName: string
   readonly #ids: StoreIds
   readonly #logger: Logger
   readonly #retentionsMs = new Map<string, number>()
+  readonly #rowRetentionsMs = new Map<string, number>()
+  #tables: readonly SqlTable[] = []
+  #resolvedMs = Number.POSITIVE_INFINITY
 
   constructor(pool: Pool, app: string, ids: StoreIds, logger: Logger) {
     this.#pool = pool
+    this.#app = app
     this.#lockName = `upkeep/${app}`
     this.#ids = ids
     this.#logger = logger
   }
 
-  register({ rows, expiring = [], deadlines, ledgers }: Catalog, now: number): Promise<void> {
+  register({ rows, expiring, deadlines, ledgers, tables, resolvedMs }: Catalog, now: number): Promise<void> {
     return this.#pool.use(async (connection) => {
+      for (const table of tables) await checkTable(connection, table)
+      for (const table of tables) await this.#repartition(connection, table, (partitions) => partitions.toAdd(now))
       await this.#ids.register(connection, [...rows, ...deadlines, ...ledgers.map(({ name }) => name)])
-      await this.#ids.markExpiring(connection, expiring)
+      await this.#ids.markExpiring(
+        connection,
+        expiring.map(({ name }) => name),
+      )
+      for (const { name, retentionMs } of expiring) this.#rowRetentionsMs.set(name, retentionMs)
+      this.#tables = tables
+      this.#resolvedMs = resolvedMs
       for (const { name, retentionMs } of ledgers) {
         const table = new BlocksTable(connection, this.#ids.of(name))
         const ends = await table.readEnds()
@@ -51,15 +69,37 @@ export class Upkeep {
           await this.#addDays(connection, name, retentionMs, now)
           await this.#dropDays(connection, name, now - retentionMs)
         }
-        for (const id of await this.#ids.readExpiring(connection)) await removeExpiredRows(connection, id, now)
+        for (const table of this.#tables) {
+          await this.#repartition(connection, table, (partitions) => partitions.toAdd(now))
+          await this.#repartition(connection, table, (partitions) => partitions.toDrop(now))
+        }
+        await removeResolvedLetters(connection, this.#app, now - this.#resolvedMs)
+        await removeExpiredHistory(connection, this.#app, now)
+        for (const name of await this.#ids.readExpiring(connection)) {
+          await removeExpiredRows(connection, this.#ids.of(name), now, this.#rowRetentionsMs.get(name) ?? Infinity)
+        }
       }),
     )
+  }
+
+  /** Several apps may write one table, so it has a lock of its own. */
+  async #repartition(
+    connection: Connection,
+    table: SqlTable,
+    plan: (partitions: TablePartitions) => string | undefined,
+  ): Promise<void> {
+    if (!table.partitions) return
+    await withNamedLock(connection, `table/${table.fullName}`, 0, async () => {
+      const change = plan(await TablePartitions.read(connection, table))
+      if (change)
+        await this.#unlessBusy(connection, `table "${table.fullName}"`, () => connection.run([change], DDL_TIMEOUT_MS))
+    })
   }
 
   async #addDays(connection: Connection, ledger: string, retentionMs: number, now: number): Promise<void> {
     const table = new BlocksTable(connection, this.#ids.of(ledger))
     const days = daysToAdd((await table.readEnds()) ?? [], now, retentionMs)
-    if (days.length > 0) await this.#unlessBusy(connection, ledger, () => table.add(days))
+    if (days.length > 0) await this.#unlessBusy(connection, `ledger "${ledger}"`, () => table.add(days))
   }
 
   /**
@@ -72,7 +112,7 @@ export class Upkeep {
     const expired = ((await table.readEnds()) ?? []).filter((end) => end * DAY_MS <= before)
     if (expired.length === 0 || (await withoutPending(connection, storeId, expired)).length === 0) return
     // The reader is borrowed first, as calls that wait for the locked table could take every connection.
-    await this.#unlessBusy(connection, ledger, () =>
+    await this.#unlessBusy(connection, `ledger "${ledger}"`, () =>
       this.#pool.use(async (reader) => {
         await connection.run([`LOCK TABLES ${table.name} WRITE`])
         const free = await withoutPending(reader, storeId, expired)
@@ -82,7 +122,7 @@ export class Upkeep {
   }
 
   /** Checkpoints queue behind a change that waits for its table, so it waits only briefly. */
-  async #unlessBusy(connection: Connection, ledger: string, change: () => Promise<void>): Promise<void> {
+  async #unlessBusy(connection: Connection, subject: string, change: () => Promise<unknown>): Promise<void> {
     for (let attempt = 1; attempt <= ATTEMPTS; attempt++) {
       await connection.run(['SET SESSION lock_wait_timeout = 1'])
       const done = await change().then(
@@ -93,8 +133,8 @@ export class Upkeep {
       if (done) return
     }
     this.#logger.warn(
-      { ledger },
-      `The partitions of ledger "${ledger}" stay as they are until the next pruning: ` +
+      {},
+      `The partitions of ${subject} stay as they are until the next pruning: ` +
         'a long transaction or a backup is using its table.',
     )
   }

@@ -3,7 +3,7 @@ import { describe, expect, test } from 'vitest'
 import { ConfigError } from '../../core/errors.ts'
 import { DAY_MS } from '../../core/units.ts'
 import { listApps } from '../../state/mysql/mysql-backend.ts'
-import { blockAt, COUNTS, deadLetter, ORDERS, own, row, startOfToday } from '../support/checkpoints.ts'
+import { blockAt, CATALOG, COUNTS, deadLetter, ORDERS, own, row, startOfToday } from '../support/checkpoints.ts'
 import { newBackend, sqlSession, startBackend, startRelay, warningsInto } from '../support/mysql-apps.ts'
 import { freshDatabase, mysqlUrl } from '../support/services.ts'
 
@@ -29,7 +29,7 @@ describe.skipIf(!mysqlUrl)('the MySQL schema', () => {
     await died
     const next = await startBackend({ url })
     await (await own(next)).commit({ deadLetters: [deadLetter()] })
-    expect(await next.readDeadLetters({}, 0, 9)).toHaveLength(1)
+    expect(await next.deadLetters.read({}, 0, 9)).toHaveLength(1)
   })
 
   test('is refused if a newer release made it', async () => {
@@ -59,14 +59,20 @@ describe.skipIf(!mysqlUrl)('the MySQL schema', () => {
     const name = 'x.-_'.repeat(50)
     for (const app of apps) {
       const backend = await startBackend({ url }, app)
-      await backend.register({ rows: [], deadlines: [], ledgers: [{ name, retentionMs: DAY_MS }] })
+      await backend.register({
+        ...CATALOG,
+        expiring: [],
+        rows: [],
+        deadlines: [],
+        ledgers: [{ name, retentionMs: DAY_MS }],
+      })
       const reads = [
         backend.readTasks(),
         backend.readRows(COUNTS, [row('k')]),
         backend.readBlocksAfter(ORDERS, 0, 9),
         backend.readBlocksAfter({ name, partition: 0 }, 0, 9),
         backend.readCommands(),
-        backend.readDeadLetters({}, 0, 9),
+        backend.deadLetters.read({}, 0, 9),
       ]
       expect((await Promise.all(reads)).flat()).toEqual([])
       expect(await backend.swapSetting('id', undefined, app)).toBe(app)
@@ -151,7 +157,13 @@ describe.skipIf(!mysqlUrl)('pruning in MySQL', () => {
 
     // Under this retention the block's day has expired, while no day needs adding.
     const pruner = await startBackend({ url })
-    await pruner.register({ rows: [], deadlines: [], ledgers: [{ name: 'orders', retentionMs: -DAY_MS }] })
+    await pruner.register({
+      ...CATALOG,
+      expiring: [],
+      rows: [],
+      deadlines: [],
+      ledgers: [{ name: 'orders', retentionMs: -DAY_MS }],
+    })
     const pruned = pruner.prune(today)
     await prunerWaits()
     await sql('COMMIT')

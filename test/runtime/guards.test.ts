@@ -171,7 +171,7 @@ test('new partitions stop a stage with state, and dead-letter nothing', async ()
   await stage.poll()
   await stage.send(10)
   expect([await stage.stops(), stage.outputs()]).toEqual([['PARTITIONS_CHANGED'], [1]])
-  expect(await stage.world.backend.readDeadLetters({}, 0, 10)).toEqual([])
+  expect(await stage.world.backend.deadLetters.read({}, 0, 10)).toEqual([])
 })
 
 test('a stage without state reads new partitions from their start', async () => {

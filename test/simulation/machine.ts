@@ -30,7 +30,9 @@ export class Machine {
     const world = this.#world
     const log = (fields, message) => world.trace(`${this.name} ${message} ${JSON.stringify(fields)}`)
     const shared = {
-      backend: this.#unreliable('mysql', world.backend),
+      backend: this.#unreliable('mysql', world.backend, {
+        deadLetters: this.#unreliable('mysql', world.backend.deadLetters),
+      }),
       transport: this.#unreliableTransport(),
       logger: { info: log, warn: log, error: log },
     }

@@ -21,7 +21,7 @@ export async function checkPromises(world, sent) {
   const batched = checkBatches(valuesOf(world, 'batches'), good)
 
   const serialOf = (text) => /\d+/.exec(/serial\D*\d+/.exec(text)![0])![0]
-  const letters = await world.backend.readDeadLetters({}, 0, Infinity)
+  const letters = await world.backend.deadLetters.read({}, 0, Infinity)
   const expected = sorted(bad.map(({ serial }) => serial))
   assert.deepEqual(
     sorted(letters.map(({ value }) => serialOf(String(value)))),

@@ -42,7 +42,14 @@ export class CacheRig {
     const rig = new CacheRig(setup)
     const { stores = [], deadlines = [] } = setup
     const rows = stores.filter(({ kind }) => kind !== 'ledger').map(({ name }) => name)
-    await rig.backend.register({ rows, deadlines, ledgers: stores.filter(({ kind }) => kind === 'ledger') })
+    await rig.backend.register({
+      expiring: [],
+      tables: [],
+      resolvedMs: Infinity,
+      rows,
+      deadlines,
+      ledgers: stores.filter(({ kind }) => kind === 'ledger'),
+    })
     await rig.backend.claim([TASK], { token: 'owner', transactionalId: 'owner' })
     await rig.reopen()
     return rig
@@ -78,7 +85,9 @@ export class CacheRig {
     flight.committed = true
     const claim = { ...TASK, token: 'owner', checkpoint: this.#checkpoint++ }
     const state = flight.changes
-    await this.backend.commit([{ claim, progress: '{}', state, outbox: [], deadLetters: [], commands: [] }])
+    await this.backend.commit([
+      { claim, progress: '{}', state, outbox: [], deadLetters: [], resolutions: [], commands: [] },
+    ])
     flight.onCommit?.()
   }
 

@@ -4,6 +4,7 @@ import { beforeEach, describe, expect, test } from 'vitest'
 import { FencedError } from '../../core/errors.ts'
 import type { Backend, OutboxBatch } from '../../state/backend.ts'
 import { CATALOG, COUNTS, checkpoint, deadLetter, FLUSH, own, row } from './checkpoints.ts'
+import { operatorContract } from './operator-contract.ts'
 import { stateContract } from './state-contract.ts'
 
 const OWNER = { token: 'next', transactionalId: 'tx-next' }
@@ -23,6 +24,7 @@ export function backendContract(create: () => Backend): void {
   })
 
   stateContract(() => backend)
+  operatorContract(() => backend)
 
   test('the time is in milliseconds since the epoch', async () => {
     expect(Math.abs((await backend.now()) - Date.now())).toBeLessThan(60_000)
@@ -31,7 +33,7 @@ export function backendContract(create: () => Backend): void {
   test('a name cannot be used before it is registered', async () => {
     const shard = { name: 'later', partition: 0 }
     await expect(backend.readRows(shard, [row('a')])).rejects.toMatchObject({ code: 'NOT_REGISTERED' })
-    await backend.register({ rows: ['later'], deadlines: [], ledgers: [] })
+    await backend.register({ ...CATALOG, expiring: [], rows: ['later'], deadlines: [], ledgers: [] })
     expect(await backend.readRows(shard, [row('a')])).toEqual([])
   })
 
@@ -116,7 +118,7 @@ export function backendContract(create: () => Backend): void {
       await good.commit()
       expect(await backend.readRows(COUNTS, [row('a')])).toEqual([])
       expect(await backend.readDeadlines(FLUSH, undefined, 9)).toEqual([])
-      expect(await backend.readDeadLetters({}, 0, 9)).toEqual([])
+      expect(await backend.deadLetters.read({}, 0, 9)).toEqual([])
     })
 
     test('a deposed owner cannot commit', async () => {
@@ -186,8 +188,13 @@ export function backendContract(create: () => Backend): void {
         deadLetter({ key: bytes, value: bytes, headers }),
       ]
       await (await own(backend, 4)).commit({ deadLetters })
-      expect(await backend.readDeadLetters({}, 0, 9)).toEqual(
-        deadLetters.map((letter) => ({ ...letter, stage: 'main', partition: 4, id: expect.any(Number) })),
+      expect(await backend.deadLetters.read({}, 0, 9)).toEqual(
+        deadLetters.map(({ turn: _turn, ...letter }) => ({
+          ...letter,
+          stage: 'main',
+          partition: 4,
+          id: expect.any(Number),
+        })),
       )
     })
 
@@ -197,9 +204,9 @@ export function backendContract(create: () => Backend): void {
       await (await own(backend)).commit({
         deadLetters: fields.map((each, at) => deadLetter({ ...each, code: `${at}` })),
       })
-      const codes = async (...query: Parameters<Backend['readDeadLetters']>) =>
-        (await backend.readDeadLetters(...query)).map(({ code }) => code).join('')
-      const [first] = await backend.readDeadLetters({}, 0, 1)
+      const codes = async (...query: Parameters<Backend['deadLetters']['read']>) =>
+        (await backend.deadLetters.read(...query)).map(({ code }) => code).join('')
+      const [first] = await backend.deadLetters.read({}, 0, 1)
       expect(await codes({}, first.id, 2)).toBe('12')
       expect(await codes({ step: 'parse' }, 0, 9)).toBe('0134')
       expect(await codes({ key: a }, 0, 9)).toBe('024')

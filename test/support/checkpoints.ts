@@ -8,18 +8,20 @@ import {
   type Claim,
   type Deadline,
   type LedgerWrites,
-  type NewDeadLetter,
   type Row,
   type RowKey,
   type Shard,
   type TaskCheckpoint,
   type Writes,
 } from '../../state/backend.ts'
+import type { NewDeadLetter } from '../../state/dead-letter.ts'
 
 export const RETENTION_MS = 2 * DAY_MS
 export const CATALOG: Catalog = {
   rows: ['counts'],
-  expiring: ['counts'],
+  expiring: [{ name: 'counts', retentionMs: Infinity }],
+  tables: [],
+  resolvedMs: DAY_MS,
   deadlines: ['flush'],
   ledgers: [{ name: 'orders', retentionMs: RETENTION_MS }],
 }
@@ -46,7 +48,7 @@ export function checkpoint(claim: Claim, changes: Changes = {}): TaskCheckpoint 
     deadlines: new Map([['flush', { ...none, ...deadlines }]]),
     ledgers: new Map([['orders', ledger]]),
   }
-  return { claim, state, progress: '{}', outbox: [], deadLetters: [], commands: [], ...rest }
+  return { claim, state, progress: '{}', outbox: [], deadLetters: [], resolutions: [], commands: [], ...rest }
 }
 
 export interface OwnedTask {
@@ -79,7 +81,18 @@ export function blockAt(time: number, bytes: Buffer = Buffer.from(`cut at ${time
 export function deadLetter(fields: Partial<NewDeadLetter> = {}): NewDeadLetter {
   const origin = { topic: 'requests', partition: 3, offset: 2 ** 40 }
   const record = { timestamp: -1, key: null, value: null, headers: [] }
-  return { step: 'parse', code: 'BAD_JSON', error: 'Không hợp lệ', failedAt: 1234.5, origin, ...record, ...fields }
+  return {
+    step: 'parse',
+    code: 'BAD_JSON',
+    error: 'Không hợp lệ',
+    failedAt: 1234.5,
+    origin,
+    ...record,
+    state: 'open',
+    attempts: 0,
+    turn: 0,
+    ...fields,
+  }
 }
 
 export async function startOfToday(backend: Backend): Promise<number> {

@@ -1,0 +1,64 @@
+import { isUtf8 } from 'node:buffer'
+import type { DeadLetter } from '../state/dead-letter.ts'
+import { taskName } from '../state/task-id.ts'
+
+const SHORT = 60
+
+type Shown = string | { base64: string } | null
+
+function shown(bytes: Buffer | null): Shown {
+  return bytes && (isUtf8(bytes) ? bytes.toString() : { base64: bytes.toString('base64') })
+}
+
+function text(bytes: Buffer | null): string {
+  const value = shown(bytes)
+  return value === null ? '(none)' : typeof value === 'string' ? value : `(base64) ${value.base64}`
+}
+
+const iso = (time: number): string => new Date(time).toISOString()
+const short = (long: string): string => (long.length > SHORT ? `${long.slice(0, SHORT - 3).toWellFormed()}...` : long)
+
+export const LETTER_HEADINGS = ['id', 'failed at', 'state', 'attempts', 'step', 'code', 'key', 'error']
+
+export function letterCells({
+  id,
+  failedAt,
+  state,
+  attempts,
+  step,
+  code,
+  key,
+  error,
+}: DeadLetter): (string | number)[] {
+  return [id, iso(failedAt), state, attempts, step, code, short(text(key)), short(error)]
+}
+
+/** Bytes are text if they are UTF-8, and otherwise `{ base64 }`. */
+export function letterJson({ hold: _hold, row: _row, key, value, patch, headers, ...rest }: DeadLetter): string {
+  const bytes = { key: shown(key), value: shown(value), patch: patch && shown(patch) }
+  return JSON.stringify({ ...rest, ...bytes, headers: headers.map(([name, content]) => [name, shown(content)]) })
+}
+
+function originText({ origin }: DeadLetter): string {
+  if ('topic' in origin) return `topic ${origin.topic}, partition ${origin.partition}, offset ${origin.offset}`
+  if (origin.punctuator) return `punctuator ${origin.punctuator} of step ${origin.step}`
+  return `${origin.as === 'delete' ? 'a delete in' : origin.as ? 'the input of' : 'the output of'} step ${origin.step}`
+}
+
+/** Later lines of a field are indented, so that none can pass for another field. */
+export function letterLines(letter: DeadLetter): string[] {
+  const { id, state, resolvedAt, attempts, step, code, error, failedAt, timestamp, key, value, patch, headers } = letter
+  const fields = [
+    ['id', id],
+    ['state', `${state}${resolvedAt ? ` at ${iso(resolvedAt)}` : ''}`],
+    ['failed', `at ${iso(failedAt)} in step ${step} of task ${taskName(letter)}, after ${attempts} redrives`],
+    ['error', `[${code}] ${error}`],
+    ['origin', originText(letter)],
+    ['timestamp', timestamp],
+    ['key', text(key)],
+    ...headers.map(([name, content]) => ['header', `${name}: ${text(content)}`]),
+    ['value', text(value)],
+    ...(patch ? [['patch', text(patch)]] : []),
+  ]
+  return fields.map(([name, field]) => String(name).padEnd(11) + String(field).replaceAll('\n', '\n'.padEnd(12)))
+}

@@ -1,0 +1,45 @@
+import { type Command, InvalidArgumentError, Option } from 'commander'
+import { toTime } from '../core/time.ts'
+import { rewind } from '../runtime/admin/rewind.ts'
+import type { RewindOptions } from '../runtime/admin/rewind-plan.ts'
+import { appOption, jsonOption, type SharedOptions, wholeNumber } from './shared-options.ts'
+import { columns, print } from './terminal.ts'
+import { withApp } from './with-app.ts'
+
+/** Digits alone are always an offset. */
+function target(given: string): RewindOptions['to'] {
+  const text = given.trim()
+  if (text.toLowerCase() === 'earliest') return 'earliest'
+  if (/^\d+$/.test(text)) return { offset: wholeNumber(text) }
+  if (text.includes('-') && toTime(text) !== undefined) return { time: text }
+  throw new InvalidArgumentError('It must be earliest, an offset, or an ISO 8601 time such as 2027-01-02T10:00:00Z.')
+}
+
+export function addRewindCommand(program: Command): void {
+  program
+    .command('rewind')
+    .description('make a stopped app read its input again')
+    .requiredOption('--to <target>', 'earliest, an ISO 8601 time, or an offset', target)
+    .addOption(
+      new Option('--state <choice>', 'what becomes of stores and deadlines')
+        .choices(['keep', 'clear'])
+        .makeOptionMandatory(),
+    )
+    .option('--topic <name>', 'only this input')
+    .option('--partition <number>', 'only this partition', wholeNumber)
+    .option('--dry-run', 'say what would happen, and change nothing')
+    .addOption(appOption())
+    .addOption(jsonOption())
+    .addHelpText('after', '\nExample:\n  millrace rewind --to 2027-01-02T10:00:00Z --state keep --dry-run')
+    .action(async ({ app, json, ...options }: SharedOptions & RewindOptions) => {
+      const result = await withApp(app, (servers) => rewind(servers, options))
+      const moves = result.moves.map(({ topic, partition, from, to }) => [topic, partition, from, to])
+      const lines = [
+        ...columns([['topic', 'partition', 'from', 'to'], ...moves]),
+        '',
+        ...result.statement,
+        options.dryRun ? 'This was a dry run: nothing has changed.' : 'Rewound. It takes effect when the app starts.',
+      ]
+      await print(json ? [JSON.stringify(result)] : lines)
+    })
+}

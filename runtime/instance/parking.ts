@@ -1,0 +1,76 @@
+import { TableError } from '../../core/errors.ts'
+import type { SqlTable } from '../../core/sql-table.ts'
+import { TABLE_LOCKED, type TableSession } from '../../state/table-session.ts'
+import type { Host } from './host.ts'
+import type { Seat } from './seat.ts'
+import type { Seats } from './seats.ts'
+
+const RETRY_MS = 250
+
+type Rehearsal = (session: TableSession) => Promise<unknown>
+
+interface Parked {
+  readonly table: SqlTable
+  readonly error: TableError
+  readonly rehearsal: Rehearsal
+}
+
+export interface ParkingParts {
+  readonly host: Host & { wake(): void }
+  readonly seats: Seats
+  halt(seat: Seat, error: Error): void
+}
+
+/**
+ * The tasks that could not write a table. Each stays out of the instance's checkpoints, which it would hold up, until
+ * a rehearsal of the same rows goes through.
+ */
+export class Parking {
+  readonly #parts: ParkingParts
+  readonly #parked = new Map<Seat, Parked>()
+  /** Infinity while rehearsals run. */
+  #nextAt = 0
+
+  constructor(parts: ParkingParts) {
+    this.#parts = parts
+  }
+
+  /** Discards the task's work since its last checkpoint. */
+  park(seat: Seat, table: SqlTable, error: TableError, rehearsal: Rehearsal): void {
+    this.#parts.halt(seat, error)
+    seat.retryAt = Infinity
+    this.#parked.set(seat, { table, error, rehearsal })
+  }
+
+  /** Set while the whole table is known to be locked. */
+  lockOn(table: SqlTable): TableError | undefined {
+    return this.#parked.values().find((each) => each.table === table && each.error.code === TABLE_LOCKED)?.error
+  }
+
+  /** Returns when to ask again. */
+  tick(now: number): number {
+    if (this.#parked.size === 0) return Infinity
+    if (this.#nextAt <= now) void this.#rehearse()
+    return this.#nextAt
+  }
+
+  async #rehearse(): Promise<void> {
+    const { host, seats } = this.#parts
+    this.#nextAt = Infinity
+    const locked = new Set<SqlTable>()
+    for (const [seat, parked] of [...this.#parked]) {
+      if (locked.has(parked.table)) continue
+      const error = seats.all.includes(seat) && (await host.backend.rehearse(parked.rehearsal).catch((error) => error))
+      if (error instanceof TableError) {
+        this.#parked.set(seat, { ...parked, error })
+        if (error.code === TABLE_LOCKED) locked.add(parked.table)
+      } else if (!error) {
+        this.#parked.delete(seat)
+        seat.retryAt = 0
+        host.wake()
+      }
+    }
+    this.#nextAt = host.clock.now() + RETRY_MS
+    host.wake()
+  }
+}

@@ -1,0 +1,105 @@
+import { hash } from 'node:crypto'
+import type { Bytes } from '../../core/bytes.ts'
+import { StopError } from '../../core/errors.ts'
+import { MAX_HELD_KEYS } from '../../core/limits.ts'
+import { MIB } from '../../core/units.ts'
+import { type DeadLetter, type DeadLetterStore, UNRESOLVED } from '../../state/dead-letter.ts'
+import type { TaskId } from '../../state/task-id.ts'
+import type { ErrorPolicy } from '../../topology/step.ts'
+import { keyBytes, type Placement } from '../placement.ts'
+import type { Unit } from './unit.ts'
+
+const WHOLE_TASK = 'task'
+const PAGE = 2000
+const PAGE_BYTES = 8 * MIB
+const WAY_OUT = 'See "millrace dead-letters list", then redrive or discard.'
+
+/** What a task's dead letters hold up, and which of them are its to act on. */
+export class Holds {
+  /** Letters may be due. The task then does nothing else until MySQL has all its work, and it has looked. */
+  due: boolean
+  /** The task reads no more input. */
+  full = false
+  readonly #policy: ErrorPolicy
+  readonly #placement: Placement
+  #held = new Set<string>()
+  /** While due letters run, only what fails among them holds anything up. */
+  #inForce = this.#held
+  #lookAgain = false
+
+  constructor(policy: ErrorPolicy, placement: Placement, hasParked: boolean) {
+    this.#policy = policy
+    this.#placement = placement
+    this.due = policy !== 'dead-letter' || hasParked
+  }
+
+  get size(): number {
+    return this.#held.size
+  }
+
+  get problem(): StopError | undefined {
+    if (!this.full) return undefined
+    return this.#policy === 'stop'
+      ? new StopError('STOPPED_ON_ERROR', `A record was dead-lettered, and onError is "stop". ${WAY_OUT}`)
+      : new StopError('TOO_MANY_HELD_KEYS', `Dead letters hold ${MAX_HELD_KEYS} keys of this task. ${WAY_OUT}`)
+  }
+
+  /** Call it from time to time. Between two calls the task runs at most one page of letters. */
+  offer(asked: boolean): void {
+    this.due ||= asked || this.#lookAgain
+  }
+
+  /** What a dead letter of this key would hold up. */
+  ofKey(key: string | null): string | undefined {
+    return this.#ofBytes(key === null || this.#policy === 'dead-letter' ? null : keyBytes(this.#placement, key))
+  }
+
+  of(origin: Unit['origin']): string | undefined {
+    if (origin.kind === 'letter') return origin.letter.hold
+    return origin.kind === 'record' ? this.#ofBytes(origin.raw.key) : this.ofKey(origin.key)
+  }
+
+  isHeld(hold: string | undefined): boolean {
+    return hold !== undefined && this.#inForce.has(hold)
+  }
+
+  /** Punctuators fire for a held key too, but what they release waits. */
+  mustWait({ origin }: Unit): boolean {
+    if (this.#inForce.size === 0 || origin.kind === 'punctuation') return false
+    return (origin.kind !== 'letter' || origin.letter.state === 'parked') && this.isHeld(this.of(origin))
+  }
+
+  add(hold: string | undefined): void {
+    if (hold === undefined) return
+    this.#held.add(hold)
+    this.#inForce.add(hold)
+    this.#checkFull()
+  }
+
+  /** Gives `run` the next page of due letters. */
+  async look(
+    store: DeadLetterStore,
+    task: TaskId,
+    run: (letters: readonly DeadLetter[]) => Promise<void>,
+  ): Promise<void> {
+    // In this order, a letter that is redriven between the two reads holds its key for too long, not too briefly.
+    const open = await store.readHolds(task, ['open'])
+    const { letters, full } = await store.readDue(task, PAGE, PAGE_BYTES)
+    this.#held = new Set(full ? await store.readHolds(task, [...UNRESOLVED, 'parked']) : open)
+    this.#checkFull()
+    this.#inForce = new Set()
+    if (letters.length > 0) await run(letters)
+    this.#inForce = this.#held
+    this.#lookAgain = letters.length > 0
+    this.due = false
+  }
+
+  #ofBytes(key: Bytes | null): string | undefined {
+    if (this.#policy === 'stop') return WHOLE_TASK
+    return this.#policy === 'hold-key' && key !== null ? hash('sha256', key, 'base64url').slice(0, 22) : undefined
+  }
+
+  #checkFull(): void {
+    this.full = this.#policy === 'stop' ? this.#held.size > 0 : this.#held.size >= MAX_HELD_KEYS
+  }
+}

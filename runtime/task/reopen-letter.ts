@@ -1,0 +1,39 @@
+import { messageOf, RecordError } from '../../core/errors.ts'
+import { string } from '../../core/serde.ts'
+import { decodeValue } from '../../core/stored-value.ts'
+import { rowFromJson } from '../../core/table-row.ts'
+import type { AnyRecord } from '../../processors/operator.ts'
+import type { DeadLetter, StepOrigin } from '../../state/dead-letter.ts'
+import type { Step } from '../../topology/step.ts'
+import { decode } from './decode.ts'
+import type { ProcessorCalls } from './processor-calls.ts'
+import type { Call } from './unit.ts'
+
+export function noLongerThere(what: string): RecordError {
+  return new RecordError('NO_SUCH_STEP', `The letter began at ${what}, which its stage no longer has.`)
+}
+
+/** The record as it was at `step`, with any patch. */
+export function decodeLetter(step: Step, letter: DeadLetter): AnyRecord {
+  const { origin, key, timestamp, headers, patch: value = letter.value } = letter
+  if (step.role === 'source') return decode(step, { key, value, timestamp, headers, offset: 0 })
+  if (!value) throw new RecordError('NO_VALUE', 'The letter has no value. Redrive it with one.')
+  const record = { key: key?.toString() ?? null, timestamp, headers }
+  if (step.role === 'table') {
+    const row = rowFromJson(step.table, value)
+    return { ...record, value: (origin as StepOrigin).as === 'delete' ? step.table.delete(row as never) : row }
+  }
+  try {
+    return { ...record, value: decodeValue(string().decode(value)) }
+  } catch (error) {
+    throw new RecordError('UNDECODABLE', `The value is not in the form of a stored one: ${messageOf(error)}`)
+  }
+}
+
+/** A call, as of now, of the punctuator that failed. */
+export function refire(calls: ProcessorCalls | undefined, { origin, key }: DeadLetter, now: number): Call {
+  const { punctuator = '' } = origin as StepOrigin
+  const { keyed = {}, periodic = {} } = calls?.station.step.processor.punctuators ?? {}
+  if (!calls || !Object.hasOwn(key ? keyed : periodic, punctuator)) throw noLongerThere(`punctuator "${punctuator}"`)
+  return key ? calls.keyed(punctuator, key.toString(), now, now) : calls.periodic(periodic[punctuator], now)
+}

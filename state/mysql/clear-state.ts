@@ -1,0 +1,30 @@
+import type { ResultSetHeader } from 'mysql2'
+import { UNRESOLVED } from '../dead-letter.ts'
+import { BlocksTable } from './blocks-table.ts'
+import type { Connection } from './connection.ts'
+import { resolveAs } from './dead-letter-writes.ts'
+import { literal, tuple } from './sql.ts'
+
+const STORE_TABLES = ['rows', 'deadlines', 'runs', 'pages', 'pending']
+const ROWS_PER_TRANSACTION = 10_000
+
+export async function clearState(connection: Connection, app: string, storeIds: readonly number[]): Promise<void> {
+  const ofApp = `app = ${literal(app)}`
+  const changes = [
+    ...storeIds.flatMap((id) => STORE_TABLES.map((table) => `DELETE FROM millrace_${table} WHERE store_id = ${id}`)),
+    `DELETE FROM millrace_commands WHERE ${ofApp}`,
+    `DELETE FROM millrace_history WHERE ${ofApp}`,
+    `UPDATE millrace_dead_letters SET ${resolveAs('discarded')}
+      WHERE ${ofApp} AND state IN ${tuple(...UNRESOLVED, 'parked')}`,
+  ]
+  for (const change of changes) {
+    for (let changed = ROWS_PER_TRANSACTION; changed === ROWS_PER_TRANSACTION; ) {
+      const [result] = await connection.run([`${change} LIMIT ${ROWS_PER_TRANSACTION}`])
+      changed = (result as ResultSetHeader).affectedRows
+    }
+  }
+  for (const id of storeIds) {
+    const blocks = new BlocksTable(connection, id)
+    if (await blocks.readEnds()) await blocks.empty()
+  }
+}
