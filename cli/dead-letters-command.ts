@@ -12,6 +12,7 @@ import { columns, print, report } from './terminal.ts'
 import { withApp } from './with-app.ts'
 
 const TABLE_ROWS = 100
+const SHOWN_CAUSES = 3
 
 type Picking = SharedOptions & Omit<DeadLetterFilter, 'id'> & { readonly all?: boolean }
 type Listing = Picking & { readonly state?: LetterState[]; readonly limit?: number }
@@ -109,17 +110,27 @@ function withPicked<T>(
 async function redriveCommand(id: number[] | undefined, options: Redriving): Promise<void> {
   const { json, rate, valueFile } = options
   const value = valueFile === undefined ? options.value : await readValue(valueFile)
-  const outcome = await withPicked(id, options, ['open'], (servers, filter) =>
-    redrive(servers, filter, { value, rate }),
-  )
+  const [outcome, causes] = await withPicked(id, options, ['open'], async (servers, filter) => {
+    const done = await redrive(servers, filter, { value, rate })
+    return [done, done.failed > 0 ? await firstCauses(servers, filter) : []] as const
+  })
   const { redriven, failed, waiting, notAsked } = outcome
   const lines = [
     `${redriven} redriven, ${failed} failed again.`,
+    ...causes,
     ...(waiting > 0 ? [`No task took ${waiting} more. They are redriven when theirs next runs.`] : []),
     ...(notAsked > 0 ? [`${notAsked} had not had their turn, and stay open.`] : []),
   ]
   await print(json ? [JSON.stringify(outcome)] : lines)
   if (failed + waiting > 0) process.exitCode = 2
+}
+
+async function firstCauses(servers: Servers, filter: DeadLetterFilter): Promise<string[]> {
+  const causes: string[] = []
+  for await (const { id, code, error, attempts } of listDeadLetters(() => servers, { ...filter, states: ['open'] })) {
+    if (attempts > 0 && causes.push(`  ${id} [${code}] ${error.replaceAll('\n', ' ')}`) === SHOWN_CAUSES) break
+  }
+  return causes
 }
 
 /** One byte past the limit is enough to have it refused. */

@@ -25,6 +25,11 @@ function decodeText(decoder: typeof exactText, bytes: Uint8Array): string {
   }
 }
 
+/** UTF-8, less any byte order mark. */
+export function decodeDocument(bytes: Uint8Array): string {
+  return decodeText(documentText, bytes)
+}
+
 /** UTF-8 text. Bytes that are not UTF-8 are refused, since replacing them would make different keys equal. */
 export function string(): Serde<string> {
   return { encode: (text) => text, decode: (bytes) => decodeText(exactText, bytes) }
@@ -43,7 +48,7 @@ export function json<T = unknown>(schema?: StandardSchemaV1<unknown, T>): Serde<
   return {
     encode: encodeJson,
     decode(bytes) {
-      const parsed = parseJson(decodeText(documentText, bytes))
+      const parsed = parseJson(decodeDocument(bytes))
       if (!standard) return parsed as T
       const result = standard.validate(parsed)
       if (result instanceof Promise) {

@@ -1,7 +1,7 @@
 import * as devalue from 'devalue'
 import { messageOf, RecordError } from './errors.ts'
 import { MAX_DEPTH, MAX_VALUE_BYTES } from './limits.ts'
-import type { Serde } from './serde.ts'
+import { decodeDocument, type Serde } from './serde.ts'
 
 /** Starts the text of a value that JSON alone would change. No JSON text starts with it. */
 const RICH = '~'
@@ -129,6 +129,16 @@ export function encodeValue(value: unknown): string {
 
 export function decodeValue(text: string): unknown {
   return text[0] === RICH ? devalue.parse(text.slice(1), revivers) : JSON.parse(text)
+}
+
+/** For stored text that a person may have changed, and saved as an editor does. */
+export function decodeEdited(bytes: Uint8Array): unknown {
+  const text = decodeDocument(bytes)
+  try {
+    return decodeValue(text)
+  } catch (error) {
+    throw new RecordError('UNDECODABLE', `The value is neither JSON nor a stored value: ${messageOf(error)}`)
+  }
 }
 
 const utf8 = new TextDecoder()

@@ -8,6 +8,7 @@ import {
   json,
   mapStore,
   type Stream,
+  sqlTable,
   store,
   string,
   topic,
@@ -93,3 +94,33 @@ grouped.process<number, 'due'>('typed', {
     context.send(texts, null, 1)
   },
 })
+
+const log = sqlTable('log', {
+  columns: { id: 'varchar(8)', at: 'datetime(3)', n: 'bigint', note: 'text null' },
+  key: ['id'],
+  version: 'n',
+})
+grouped.mapValues((event) => ({ ...event, n: 1n })).to(log)
+grouped.mapValues(({ id }) => log.delete({ id, n: 1 })).to(log)
+// @ts-expect-error: a row needs its version
+grouped.to(log)
+// @ts-expect-error: so does a delete
+log.delete({ id: 'a' })
+// @ts-expect-error: the column holds dates
+grouped.mapValues(({ id }) => ({ id, at: 'now', n: 1 })).to(log)
+// @ts-expect-error: the key must name columns
+sqlTable('log', { columns: { id: 'int' }, key: ['other'] })
+// @ts-expect-error: a version is an integer
+sqlTable('log', { columns: { id: 'int', n: 'text' }, key: ['id'], version: 'n' })
+exactly<Date>()((await driver.rows(log))[0].at)
+exactly<GroupedStream<number>>()(
+  grouped
+    .aggregate(
+      store<number>('sum'),
+      () => 0,
+      (sum) => sum + 1,
+    )
+    .toStream(),
+)
+// @ts-expect-error: only a grouped stream keeps state
+builder.stream(events).deduplicate('seen')

@@ -1,6 +1,5 @@
-import { messageOf, RecordError } from '../../core/errors.ts'
-import { string } from '../../core/serde.ts'
-import { decodeValue } from '../../core/stored-value.ts'
+import { RecordError } from '../../core/errors.ts'
+import { decodeEdited } from '../../core/stored-value.ts'
 import { rowFromJson } from '../../core/table-row.ts'
 import type { AnyRecord } from '../../processors/operator.ts'
 import type { DeadLetter, StepOrigin } from '../../state/dead-letter.ts'
@@ -16,18 +15,12 @@ export function noLongerThere(what: string): RecordError {
 /** The record as it was at `step`, with any patch. */
 export function decodeLetter(step: Step, letter: DeadLetter): AnyRecord {
   const { origin, key, timestamp, headers, patch: value = letter.value } = letter
-  if (step.role === 'source') return decode(step, { key, value, timestamp, headers, offset: 0 })
+  if (step.role === 'source' && !step.internal) return decode(step, { key, value, timestamp, headers, offset: 0 })
   if (!value) throw new RecordError('NO_VALUE', 'The letter has no value. Redrive it with one.')
   const record = { key: key?.toString() ?? null, timestamp, headers }
-  if (step.role === 'table') {
-    const row = rowFromJson(step.table, value)
-    return { ...record, value: (origin as StepOrigin).as === 'delete' ? step.table.delete(row as never) : row }
-  }
-  try {
-    return { ...record, value: decodeValue(string().decode(value)) }
-  } catch (error) {
-    throw new RecordError('UNDECODABLE', `The value is not in the form of a stored one: ${messageOf(error)}`)
-  }
+  if (step.role !== 'table') return { ...record, value: decodeEdited(value) }
+  const row = rowFromJson(step.table, value)
+  return { ...record, value: (origin as StepOrigin).as === 'delete' ? step.table.delete(row as never) : row }
 }
 
 /** A call, as of now, of the punctuator that failed. */

@@ -48,7 +48,9 @@ describe.skipIf(!kafkaBrokers || !mysqlUrl)('dead-letters', () => {
 
     expect(await run('dead-letters', 'redrive')).toContain('[WHICH_LETTERS]')
     expect(await run('dead-letters', 'redrive', '99')).toContain('[NO_SUCH_LETTER]')
-    expect(await run('dead-letters', 'redrive', '--all')).toBe('0 redriven, 1 failed again.\nexit 2')
+    expect(await run('dead-letters', 'redrive', '--all')).toMatch(
+      /^0 redriven, 1 failed again.\n {2}1 .THREW. Cannot add two.*\nexit 2$/,
+    )
     expect(await run('dead-letters', 'redrive', '1', '--value', '2')).toBe('1 redriven, 0 failed again.\nexit 0')
     expect(await run('dead-letters', 'discard', '1')).toContain('[LETTER_NOT_OPEN]')
     expect(await run('dead-letters', 'discard', '--key', 'a', '--json')).toBe('{"discarded":1}\nexit 0')
