@@ -42,8 +42,8 @@ function describe({ from, to, steps, inputs, imbalances }: Reconciliation): stri
     ...columns([['step', 'in', 'passed', 'dropped', 'dead-lettered', 'waiting', 'reasons'], ...stepRows]),
     '',
     ...columns([
-      ['topic', 'read', 'offsets unread'],
-      ...inputs.map(({ topic, read, unread }) => [topic, read, unread]),
+      ['topic', 'read', 'offsets skipped', 'offsets unread'],
+      ...inputs.map(({ topic, read, skipped, unread }) => [topic, read, skipped, unread]),
     ]),
     '',
     ...(imbalances.length === 0 ? ['Balanced.'] : ['Not balanced:', ...imbalances.map((line) => `  ${line}`)]),

@@ -2,6 +2,7 @@ import { hash } from 'node:crypto'
 import { type Cell, type Column, FAMILIES } from './column.ts'
 import { RecordError } from './errors.ts'
 import { MAX_VALUE_BYTES } from './limits.ts'
+import { dayText, periodStart } from './period.ts'
 import { json } from './serde.ts'
 import { DELETES, type SqlTable } from './sql-table.ts'
 import type { Version } from './version.ts'
@@ -71,6 +72,19 @@ export function toTableRow(table: SqlTable, given: unknown): TableRow {
 /** Names the row among those of all tables, in few bytes. */
 export function rowHash({ fullName }: SqlTable, { id }: TableRow): string {
   return hash('sha256', `${fullName} ${id}`, 'base64url').slice(0, 22)
+}
+
+/** Of the column that partitions the table, if one does. */
+export function dayOf({ columns, partitions }: SqlTable, { cells }: TableRow): string | undefined {
+  return partitions && cells[columns.indexOf(partitions.by)]?.slice(0, 'YYYY-MM-DD'.length)
+}
+
+export function firstKeptDay({ partitions }: SqlTable, now: number): string | undefined {
+  return partitions && dayText(periodStart(partitions.every, now, -partitions.keep))
+}
+
+export function isBefore(day: string | undefined, other: string | undefined): boolean {
+  return day !== undefined && other !== undefined && day < other
 }
 
 export function fieldsOf({ columns }: SqlTable, { cells }: TableRow): Fields {

@@ -39,6 +39,8 @@ export interface KeyContext<Out, P extends string = string, Outlets = NoOutlets>
   readonly key: string
   /** How often the record at hand has been redriven. */
   readonly attempts: number
+  /** Whether a dead letter holds the key, so that some of its records may be parked. */
+  readonly held: boolean
   /** The largest record that every topic after this step accepts. */
   readonly maxOutputBytes: number
   state<V>(store: Store<V> | TaskStore<V>): Cell<V>
@@ -59,8 +61,11 @@ export interface KeyContext<Out, P extends string = string, Outlets = NoOutlets>
    * headers.
    */
   release(make: () => Out, from?: Omit<KeptRecord<unknown>, 'value'>): void
-  /** Dead-letters a record that the processor has kept, while this call stands. A redrive gives it to `process` again. */
-  reject(record: KeptRecord<unknown>, error: Error): void
+  /**
+   * Dead-letters a record that the processor has kept, while this call stands. A redrive gives it to `process` again.
+   * With `holds: false`, later records go on whatever the source's `onError`.
+   */
+  reject(record: KeptRecord<unknown>, error: Error, options?: { readonly holds?: boolean }): void
   /** For a processor with `waiting`: how many records it has passed on, or by how many more or fewer now wait. */
   count(what: 'passed' | 'waiting', records: number): void
   /** Counts the record as dropped. The reason becomes a metric label. */

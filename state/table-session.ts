@@ -1,8 +1,9 @@
 import type { SqlTable } from '../core/sql-table.ts'
 import type { TableRow } from '../core/table-row.ts'
 
-/** The code of a `TableError` for a lock on the whole table. */
+/** Codes of a `TableError`. */
 export const TABLE_LOCKED = 'TABLE_LOCKED'
+export const ROWS_LOCKED = 'ROWS_LOCKED'
 
 export interface Written {
   /** The rest were stale or refused. */

@@ -147,7 +147,7 @@ abstract class Steps<V, G extends Kind> {
       throw new TopologyError(
         'TABLE_UNORDERED',
         `Table "${sink.fullName}" has no "version", so an old row could overwrite a new one. Give it one, or group ` +
-          'the stream by a column of its key.',
+          'the stream by the first column of its key.',
       )
     }
   }

@@ -21,8 +21,9 @@ export interface SourceOptions {
    */
   readonly requireStart?: boolean
   /**
-   * What follows a dead letter, here and after any `groupBy`. With `dead-letter`, the default, the other records go on.
-   * With `hold-key`, its key's later records wait until it is redriven or discarded; with `stop`, all of its task's do.
+   * What follows a dead letter, here and after any `groupBy`. With `dead-letter` the other records go on. With `hold-key`,
+   * its key's later records wait until it is redriven or discarded; with `stop`, all of its task's do. The default is
+   * `hold-key` if the records reach a table with no version, and otherwise `dead-letter`. A refused row holds no key.
    */
   readonly onError?: ErrorPolicy
 }

@@ -71,11 +71,17 @@ export function contiguous<V>(
     const slot = context.entries(early).at(subKeyOf(version))
     if (slot.get()) return context.drop('duplicate')
     if (version === last + 1n) return pass(context, record.value, version, held)
-    if (held >= maxHeld) {
-      throw new RecordError('TOO_MANY_HELD', `The key already has ${held} records that wait for version ${last + 1n}.`)
-    }
     const { value, timestamp, headers } = record
-    slot.set({ value, timestamp, headers, attempts: context.attempts, heldAt: context.now })
+    const kept = { value, timestamp, headers, attempts: context.attempts, heldAt: context.now }
+    if (held >= maxHeld) {
+      const error = new RecordError(
+        'TOO_MANY_HELD',
+        `The key already has ${held} records that wait for version ${last + 1n}.`,
+      )
+      // To hold the key would park the very record that fills the gap.
+      return void context.reject(kept, error, { holds: false })
+    }
+    slot.set(kept)
     context.count('waiting', 1)
     if (held === 0) context.schedule('timeout', { at: context.now + maxWait })
     save(context, last, held + 1)
@@ -117,7 +123,10 @@ export function contiguous<V>(
   function giveUp(context: Context<V>): undefined {
     const { last } = read(context)
     const page = context.entries(early).first(PAGE)
-    const error = new RecordError('VERSION_GAP', `Version ${last + 1n} of the key did not come in time.`)
+    const error = new RecordError(
+      'VERSION_GAP',
+      `Version ${last + 1n} of the key did not come in time. Send it and redrive; or, to go on without it, redrive and call admin.flush().`,
+    )
     for (const [subKey, record] of page) {
       take(context, subKey)
       context.reject(record, error)
@@ -130,7 +139,8 @@ export function contiguous<V>(
   function timeOut(context: Context<V>, dueAt: number): undefined {
     const [lowest] = context.entries(early).first(1)
     if (!lowest) return
-    const at = lowest[1].heldAt + maxWait
+    // The missing record may be a dead letter, or parked behind one.
+    const at = (context.held ? context.now : lowest[1].heldAt) + maxWait
     if (at > dueAt) return void context.schedule('timeout', { at })
     if (onTimeout === 'release') return skipGap(context)
     context.measure(gaps, 1, 'dead-lettered')

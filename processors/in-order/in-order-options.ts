@@ -7,7 +7,7 @@ import type { Version } from '../../core/version.ts'
 export interface InOrderOptions<V> {
   /** Set by the source, and higher with each change of the key. */
   readonly version: (value: V) => Version
-  /** How long a key's version is remembered after it last changed. `90d` by default. */
+  /** How long a key's version is remembered after it last changed. `90d` by default, and `forever` if contiguous. */
   readonly retention?: Retention
   /** For deltas: versions rise by one, and a record that comes early waits for those before it. */
   readonly contiguous?: true | ContiguousOptions
@@ -44,18 +44,16 @@ const contiguousOptions = z.strictObject({
 
 export type Contiguity = z.output<typeof contiguousOptions>
 
-export const DEFAULT_RETENTION = '90d'
-
 const inOrderOptions = z
   .strictObject({
     name: identifier.max(MAX_NAME_LENGTH - '-held'.length),
     version: callback,
-    retention: retentionOption.prefault(DEFAULT_RETENTION),
+    retention: retentionOption.optional(),
     contiguous: z.preprocess((given) => (given === true ? {} : given), contiguousOptions.optional()).optional(),
   })
-  .refine(({ retention, contiguous }) => retention > (contiguous?.maxWait ?? 0), {
+  .refine(({ retention = Infinity, contiguous }) => retention > (contiguous?.maxWait ?? 0), {
     path: ['retention'],
-    message: `must be longer than maxWait (it is ${DEFAULT_RETENTION} by default)`,
+    message: 'must be longer than maxWait',
   })
 
 export function checkInOrderOptions<V>(name: string, options: InOrderOptions<V>): Contiguity | undefined {

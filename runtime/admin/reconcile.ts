@@ -63,6 +63,7 @@ export async function reconcile(servers: Servers, range: TimeRange): Promise<Rec
     .map(({ topic }) => ({
       topic,
       read: count('read', topic),
+      skipped: count('skipped', topic),
       unread: sumOf(positions.filter((each) => each.topic === topic).map(unreadOf)),
     }))
   return { from, to, steps, inputs, imbalances }

@@ -24,6 +24,8 @@ export interface StepBalance {
 export interface InputBalance {
   readonly topic: string
   readonly read: number
+  /** Offsets passed over unread, as after `millrace resolve skip`. */
+  readonly skipped: number
   /** How far Kafka's offsets are ahead now. Transaction markers take offsets too. */
   readonly unread: number
 }

@@ -63,7 +63,7 @@ export async function rewindStatement(
     ...sentence(
       stages.flatMap(({ tables }) => tables),
       (list) =>
-        `Their rows will be written again to ${list}. No table is emptied, and a version still guards its rows.`,
+        `Their rows will be written again to ${list}. No table is emptied. One with no version goes back to old values until the app has caught up.`,
     ),
   ]
 }

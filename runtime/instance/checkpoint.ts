@@ -48,6 +48,8 @@ export async function checkpoint(
       for (const { tally } of results) observer.counted(tally)
       const letters = results.flatMap(({ deadLetters }) => deadLetters).filter(({ state }) => state === 'open')
       const [first] = letters
+      // The task has not seen its refused rows.
+      if (results[1]?.deadLetters.some(({ hold }) => hold)) task.holds.offer(true)
       // The error's text may quote the record, so it stays in MySQL.
       if (first) logger.warn({ ...seat.id, count: letters.length, step: first.step, code: first.code }, 'Dead letters')
       return { seat, claim: seat.claim, progress, outbox }

@@ -1,11 +1,12 @@
 import { TableError } from '../../core/errors.ts'
 import type { SqlTable } from '../../core/sql-table.ts'
-import { TABLE_LOCKED, type TableSession } from '../../state/table-session.ts'
+import { ROWS_LOCKED, TABLE_LOCKED, type TableSession } from '../../state/table-session.ts'
 import type { Host } from './host.ts'
 import type { Seat } from './seat.ts'
 import type { Seats } from './seats.ts'
 
 const RETRY_MS = 250
+const LOCKS = [TABLE_LOCKED, ROWS_LOCKED]
 
 type Rehearsal = (session: TableSession) => Promise<unknown>
 
@@ -28,6 +29,8 @@ export interface ParkingParts {
 export class Parking {
   readonly #parts: ParkingParts
   readonly #parked = new Map<Seat, Parked>()
+  /** Those that have passed a rehearsal while others are still parked. */
+  readonly #passed = new Set<Seat>()
   /** Infinity while rehearsals run. */
   #nextAt = 0
 
@@ -39,12 +42,14 @@ export class Parking {
   park(seat: Seat, table: SqlTable, error: TableError, rehearsal: Rehearsal): void {
     this.#parts.halt(seat, error)
     seat.retryAt = Infinity
+    this.#passed.delete(seat)
     this.#parked.set(seat, { table, error, rehearsal })
   }
 
-  /** Set while the whole table is known to be locked. */
-  lockOn(table: SqlTable): TableError | undefined {
-    return this.#parked.values().find((each) => each.table === table && each.error.code === TABLE_LOCKED)?.error
+  /** While one task waits for a lock on the table, each other must pass a rehearsal, and not make all wait in turn. */
+  lockOn(table: SqlTable, seat: Seat): TableError | undefined {
+    if (this.#passed.has(seat)) return undefined
+    return this.#parked.values().find((each) => each.table === table && LOCKS.includes(each.error.code))?.error
   }
 
   /** Returns when to ask again. */
@@ -66,6 +71,8 @@ export class Parking {
         if (error.code === TABLE_LOCKED) locked.add(parked.table)
       } else if (!error) {
         this.#parked.delete(seat)
+        this.#passed.add(seat)
+        if (this.#parked.size === 0) this.#passed.clear()
         seat.retryAt = 0
         host.wake()
       }

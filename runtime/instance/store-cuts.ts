@@ -37,7 +37,7 @@ export async function storeCuts(host: Host, parking: Parking, drafts: readonly D
     )
   }
   for (const job of jobs) {
-    const lock = parking.lockOn(job.step.table)
+    const lock = parking.lockOn(job.step.table, job.draft.seat)
     if (lock) return park(job, lock)
   }
 
@@ -65,7 +65,9 @@ function jobsOf({ plan, clock }: Host, drafts: readonly Draft[]): Job[] {
   const ofStep = (step: TableStep): Job[] =>
     drafts.flatMap((draft) => {
       const emits = draft.results[0].rows.get(step)
-      return emits ? { draft, stage: draft.seat.stagePlan.stage, step, emits, now } : []
+      return emits
+        ? { draft, stage: draft.seat.stagePlan.stage, step, emits, now, hold: draft.task.holds.ofKey(null) }
+        : []
     })
   return [...plan.stages.values()].flatMap(({ stage }) => stage.tables.flatMap(ofStep))
 }

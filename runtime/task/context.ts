@@ -34,6 +34,7 @@ export interface Station {
   /** Set if the processor counts for itself. */
   readonly counters: Readonly<Record<'passed' | 'waiting', number>> | undefined
   maxOutputBytes(): number
+  isHeld(key: string): boolean
   newId(): string
   send(topic: Topic<unknown>, record: AnyRecord): void
   checkLabel(label: string): void
@@ -78,6 +79,10 @@ export class Context implements KeyContext<unknown, string, Record<string, unkno
 
   get attempts(): number {
     return this.#unit.attempts
+  }
+
+  get held(): boolean {
+    return this.#station.isHeld(this.key)
   }
 
   get maxOutputBytes(): number {
@@ -142,12 +147,12 @@ export class Context implements KeyContext<unknown, string, Record<string, unkno
     this.#unit.add({ kind: 'release', step: this.#station.step.name, key: this.key, make, from })
   }
 
-  reject(record: KeptRecord<unknown>, error: Error): void {
+  reject(record: KeptRecord<unknown>, error: Error, { holds = true } = {}): void {
     this.checkOpen()
     const { timestamp, headers, attempts } = record
     // A copy, which also refuses a value that no dead letter could hold.
     const kept = { value: Snapshot.of(record.value).read(), timestamp, headers, attempts }
-    this.#unit.add({ kind: 'reject', step: this.#station.step.name, key: this.key, record: kept, error })
+    this.#unit.add({ kind: 'reject', step: this.#station.step.name, key: this.key, record: kept, error, holds })
   }
 
   count(what: 'passed' | 'waiting', records: number): void {

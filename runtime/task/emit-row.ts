@@ -1,7 +1,6 @@
 import { RecordError } from '../../core/errors.ts'
 import { NO_HEADERS } from '../../core/headers.ts'
-import { dayText, periodStart } from '../../core/period.ts'
-import { toTableRow } from '../../core/table-row.ts'
+import { dayOf, firstKeptDay, isBefore, toTableRow } from '../../core/table-row.ts'
 import { DAY_MS } from '../../core/units.ts'
 import type { AnyRecord, Flow } from '../../processors/operator.ts'
 import type { TableStep } from '../../topology/step.ts'
@@ -15,9 +14,9 @@ const CELL_BYTES = 32
 /** Returns the step's receiver. It refuses what no column could mean, and leaves the rest to MySQL. */
 export function rowEmitter(step: TableStep, scope: Scope & { now: number }, flow: Flow): (record: AnyRecord) => void {
   const { table } = step
-  const { columns, partitions, version } = table
-  const dateAt = partitions ? columns.indexOf(partitions.by) : -1
-  let keptFrom = { text: '', until: Number.NEGATIVE_INFINITY }
+  const { columns, version } = table
+  let keptFrom: string | undefined
+  let today = 0
 
   return ({ key, value, timestamp, headers }) => {
     const row = toTableRow(table, value)
@@ -27,11 +26,11 @@ export function rowEmitter(step: TableStep, scope: Scope & { now: number }, flow
         `Table "${table.fullName}" has no version, so each row's "${columns[0].name}" must be its record's key.`,
       )
     }
-    if (partitions && scope.now >= keptFrom.until) {
-      const text = dayText(periodStart(partitions.every, scope.now, -partitions.keep))
-      keptFrom = { text, until: scope.now - (scope.now % DAY_MS) + DAY_MS }
+    if (today !== Math.floor(scope.now / DAY_MS)) {
+      today = Math.floor(scope.now / DAY_MS)
+      keptFrom = firstKeptDay(table, scope.now)
     }
-    if (partitions && (row.cells[dateAt] as string) < keptFrom.text) return flow.drop('expired')
+    if (isBefore(dayOf(table, row), keptFrom)) return flow.drop('expired')
     const { unit } = scope
     const letter = unit.origin.kind === 'letter' && unit.firstStep === step.name ? unit.origin.letter : undefined
     const size = ROW_BYTES + CELL_BYTES * columns.length + row.size

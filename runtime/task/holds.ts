@@ -3,7 +3,7 @@ import type { Bytes } from '../../core/bytes.ts'
 import { StopError } from '../../core/errors.ts'
 import { MAX_HELD_KEYS } from '../../core/limits.ts'
 import { MIB } from '../../core/units.ts'
-import { type DeadLetter, type DeadLetterStore, UNRESOLVED } from '../../state/dead-letter.ts'
+import { type DeadLetter, type DeadLetterStore, type LetterState, UNRESOLVED } from '../../state/dead-letter.ts'
 import type { TaskId } from '../../state/task-id.ts'
 import type { ErrorPolicy } from '../../topology/step.ts'
 import { keyBytes, type Placement } from '../placement.ts'
@@ -26,6 +26,7 @@ export class Holds {
   /** While due letters run, only what fails among them holds anything up. */
   #inForce = this.#held
   #lookAgain = false
+  #hasLooked = false
 
   constructor(policy: ErrorPolicy, placement: Placement, hasParked: boolean) {
     this.#policy = policy
@@ -82,10 +83,14 @@ export class Holds {
     task: TaskId,
     run: (letters: readonly DeadLetter[]) => Promise<void>,
   ): Promise<void> {
+    const readHolds = async (states: readonly LetterState[]): Promise<string[]> =>
+      this.#policy === 'dead-letter' ? [] : store.readHolds(task, states)
     // In this order, a letter that is redriven between the two reads holds its key for too long, not too briefly.
-    const open = await store.readHolds(task, ['open'])
+    const open = await readHolds(['open'])
     const { letters, full } = await store.readDue(task, PAGE, PAGE_BYTES)
-    this.#held = new Set(full ? await store.readHolds(task, [...UNRESOLVED, 'parked']) : open)
+    const earlier = !full ? [] : this.#hasLooked ? this.#held : await readHolds([...UNRESOLVED, 'parked'])
+    this.#held = new Set([...open, ...earlier])
+    this.#hasLooked = true
     this.#checkFull()
     this.#inForce = new Set()
     if (letters.length > 0) await run(letters)

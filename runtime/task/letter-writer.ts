@@ -66,9 +66,9 @@ export class LetterWriter {
     results.tally.add(countName('in', step), 1)
   }
 
-  reject({ step, key, record: kept, error }: Rejection, now: number, results: Results): void {
+  reject({ step, key, record: kept, error, holds }: Rejection, now: number, results: Results): void {
     const record = stepRecord({ step, as: 'input' }, { ...kept, key }, () => encodeUnbounded(kept.value))
-    const hold = this.#holds.ofKey(key)
+    const hold = holds ? this.#holds.ofKey(key) : undefined
     const letter = { ...record, attempts: kept.attempts ?? 0, hold, turn: turnOf(this.#stage, record.origin) }
     if (this.#holds.isHeld(hold)) results.addLetter({ ...letter, ...waitingAt(step, now), state: 'parked' })
     else results.addLetter({ ...letter, ...causeOf({ step, error }, now), state: 'open' })

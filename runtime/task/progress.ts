@@ -44,9 +44,13 @@ export function withCounts(progress: Progress, added: Iterable<readonly [string,
 
 /** For positions that were chosen, not reached by reading. */
 export function movedTo(progress: Progress, inputs: Progress['inputs']): Progress {
-  const moves = Object.entries(inputs).map(
-    ([topic, { offset }]) => [countName('moved', topic), offset - (progress.inputs[topic]?.offset ?? 0)] as const,
-  )
+  const moves = Object.entries(inputs).flatMap(([topic, { offset }]): [string, number][] => {
+    const from = progress.inputs[topic]?.offset
+    return [
+      [countName('moved', topic), offset - (from ?? 0)],
+      [countName('skipped', topic), Math.max(0, offset - (from ?? offset))],
+    ]
+  })
   return { ...withCounts(progress, moves), inputs: { ...progress.inputs, ...inputs } }
 }
 

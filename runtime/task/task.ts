@@ -76,10 +76,6 @@ export class Task {
     this.#progress = progress
     this.state = state
     this.cachedBytes = state.bytes
-    const wiring = new Wiring(host, stagePlan, partition, state)
-    this.#wiring = wiring
-    this.schedule = new Schedule([...wiring.processors.values()].reverse(), progress, Math.floor(clock.now()))
-    this.dirty = this.schedule.isNew
     const { stage, onError, placement } = stagePlan
     const holds = new Holds(
       onError,
@@ -87,6 +83,10 @@ export class Task {
       Object.values(totalsOf(Object.entries(progress.counts), 'parked')).some(Boolean),
     )
     this.holds = holds
+    const wiring = new Wiring(host, stagePlan, partition, state, holds)
+    this.#wiring = wiring
+    this.schedule = new Schedule([...wiring.processors.values()].reverse(), progress, Math.floor(clock.now()))
+    this.dirty = this.schedule.isNew
     const letters = new LetterWriter(stage, holds, wiring.counts)
     const parts = { clock, state, wiring, schedule: this.schedule, holds, letters }
     this.#executor = new Executor(parts, new Results(host, partition))

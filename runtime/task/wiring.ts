@@ -10,6 +10,7 @@ import type { RawRecord } from '../record-batch.ts'
 import { decode } from './decode.ts'
 import { toEmit } from './emit.ts'
 import { rowEmitter } from './emit-row.ts'
+import type { Holds } from './holds.ts'
 import type { Arrival } from './inputs.ts'
 import { keyCheck, type Votes } from './key-check.ts'
 import { ProcessorCalls } from './processor-calls.ts'
@@ -41,11 +42,13 @@ export class Wiring implements Scope {
   readonly #host: WiringHost
   readonly #stagePlan: StagePlan
   readonly #state: TaskState
+  readonly #holds: Holds
   /** By step name. */
   readonly #flows = new Map<string, StepFlow>()
   readonly #receivers = new Map<Step, Receive>()
 
-  constructor(host: WiringHost, stagePlan: StagePlan, partition: number, state: TaskState) {
+  constructor(host: WiringHost, stagePlan: StagePlan, partition: number, state: TaskState, holds: Holds) {
+    this.#holds = holds
     this.#host = host
     this.#stagePlan = stagePlan
     this.partition = partition
@@ -173,6 +176,7 @@ export class Wiring implements Scope {
       state: this.#state,
       deadlines: new Map(deadlines),
       maxOutputBytes: () => topics.reduce((least, { info }) => Math.min(least, info.maxBatchBytes), Infinity),
+      isHeld: (key) => this.#holds.isHeld(this.#holds.ofKey(key)),
       newId: () => this.#host.newId(),
       send: (topic, record) => this.#emit(topic, record),
       checkLabel: (label) => flow.checkLabel(label),

@@ -9,6 +9,10 @@ import type { Results } from './results.ts'
 import { countName } from './tally.ts'
 import type { RowEmit } from './unit.ts'
 
+/** Each costs several round trips in the instance's checkpoint, which one key must not hold up. */
+const MAX_ROUNDS = 4
+const UNTRIED = `It was not tried, since the ${MAX_ROUNDS} newer rows of its key were refused.`
+
 /** The one that wins sorts last. Of equal versions that is a delete, or else the first to come. */
 function byVersion({ row: a }: RowEmit, { row: b }: RowEmit): number {
   return a.version < b.version ? -1 : a.version > b.version ? 1 : Number(a.deletes) - Number(b.deletes)
@@ -19,6 +23,8 @@ export interface RowWork {
   readonly step: TableStep
   readonly emits: readonly RowEmit[]
   readonly now: number
+  /** What a refused row holds up. */
+  readonly hold: string | undefined
 }
 
 /**
@@ -31,7 +37,7 @@ export async function writeRows(session: TableSession, work: RowWork, results: R
   let queues = [...Map.groupBy(emits, ({ row }) => row.id).values()]
   if (table.version) for (const queue of queues) if (queue.length > 1) queue.reverse().sort(byVersion)
   let left = emits.length
-  for (let round = 0; queues.length > 0; round++) {
+  for (let round = 0; queues.length > 0 && round < MAX_ROUNDS; round++) {
     const newest = queues.map((queue) => queue.pop() as RowEmit)
     const rows = newest.map(({ row }) => row)
     if (!table.version && round === 0) await session.supersede(table, rows)
@@ -45,11 +51,14 @@ export async function writeRows(session: TableSession, work: RowWork, results: R
     }
     queues = queues.filter((queue, at) => queue.length > 0 && refused.has(rows[at]))
   }
+  const untried = table.version ? queues.flat() : []
+  for (const emit of untried) refuse(work, emit, UNTRIED, results)
+  left -= untried.length
   results.tally.add(countName('dropped', step.name, table.version ? 'stale' : 'replaced'), left)
 }
 
 function refuse(
-  { stage, step: { name: step, table }, now }: RowWork,
+  { stage, step: { name: step, table }, now, hold }: RowWork,
   emit: RowEmit,
   reason: string,
   results: Results,
@@ -61,6 +70,7 @@ function refuse(
     ...causeOf({ step, error: new RecordError('ROW_REFUSED', reason) }, now),
     id: letter?.id,
     state: 'open',
+    hold,
     attempts: letter ? letter.attempts + 1 : 0,
     turn: turnOf(stage, record.origin),
     row: table.version ? undefined : rowHash(table, row),

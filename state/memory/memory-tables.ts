@@ -1,6 +1,5 @@
-import { dayText, periodStart } from '../../core/period.ts'
 import type { SqlTable } from '../../core/sql-table.ts'
-import type { TableRow } from '../../core/table-row.ts'
+import { dayOf, firstKeptDay, isBefore, type TableRow } from '../../core/table-row.ts'
 import type { Journal } from '../journal.ts'
 import type { Written } from '../table-session.ts'
 
@@ -39,12 +38,9 @@ export class MemoryTables {
   }
 
   removeExpired(table: SqlTable, now: number): void {
-    if (!table.partitions) return
-    const { by, every, keep } = table.partitions
-    const keptFrom = dayText(periodStart(every, now, -keep))
-    const at = table.columns.indexOf(by)
+    const keptFrom = firstKeptDay(table, now)
     const stored = this.#rowsOf(table)
-    for (const { id, cells } of stored.values()) if ((cells[at] as string) < keptFrom) stored.delete(id)
+    if (keptFrom) for (const row of stored.values()) if (isBefore(dayOf(table, row), keptFrom)) stored.delete(row.id)
   }
 
   #rowsOf({ fullName }: SqlTable): Map<string, TableRow> {

@@ -79,7 +79,7 @@ export const MIGRATIONS: readonly (readonly string[])[] = [
     createTable(
       'millrace_tombstones',
       `row_hash VARBINARY(32) NOT NULL PRIMARY KEY, table_name VARBINARY(129) NOT NULL, version DECIMAL(20) NOT NULL,
-      KEY by_table (table_name)`,
+      day DATE, KEY by_table (table_name, day)`,
     ),
   ],
 ]

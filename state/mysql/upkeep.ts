@@ -1,3 +1,4 @@
+import { messageOf } from '../../core/errors.ts'
 import type { Logger } from '../../core/logger.ts'
 import type { SqlTable } from '../../core/sql-table.ts'
 import { DAY_MS } from '../../core/units.ts'
@@ -13,6 +14,7 @@ import type { Pool } from './pool.ts'
 import type { StoreIds } from './store-ids.ts'
 import { checkTable } from './tables/check-table.ts'
 import { TablePartitions } from './tables/table-partitions.ts'
+import { removeExpiredTombstones } from './tables/tombstones.ts'
 import { DDL_TIMEOUT_MS, LOCK_WAIT_S } from './timings.ts'
 
 const ATTEMPTS = 3
@@ -63,15 +65,12 @@ export class Upkeep {
   }
 
   async prune(now: number): Promise<void> {
+    for (const table of this.#tables) if (table.partitions) await this.#pruneTable(table, now)
     await this.#pool.use((connection) =>
       withNamedLock(connection, this.#lockName, 0, async () => {
         for (const [name, retentionMs] of this.#retentionsMs) {
           await this.#addDays(connection, name, retentionMs, now)
           await this.#dropDays(connection, name, now - retentionMs)
-        }
-        for (const table of this.#tables) {
-          await this.#repartition(connection, table, (partitions) => partitions.toAdd(now))
-          await this.#repartition(connection, table, (partitions) => partitions.toDrop(now))
         }
         await removeResolvedLetters(connection, this.#app, now - this.#resolvedMs)
         await removeExpiredHistory(connection, this.#app, now)
@@ -80,6 +79,19 @@ export class Upkeep {
         }
       }),
     )
+  }
+
+  /** A table is the user's to break, and that must not keep the rest from being pruned. */
+  async #pruneTable(table: SqlTable, now: number): Promise<void> {
+    try {
+      await this.#pool.use(async (connection) => {
+        await this.#repartition(connection, table, (partitions) => partitions.toAdd(now))
+        await this.#repartition(connection, table, (partitions) => partitions.toDrop(now))
+        await removeExpiredTombstones(connection, table, now)
+      })
+    } catch (error) {
+      this.#logger.warn({}, `Table "${table.fullName}" was not pruned: ${messageOf(error)}`)
+    }
   }
 
   /** Several apps may write one table, so it has a lock of its own. */

@@ -153,7 +153,7 @@ test('stop reads nothing past a failure until its letter is dealt with', async (
   await driver.advance('1s')
   await driver.crash()
   expect(driver.read(output)).toEqual(['a1'])
-  expect((await driver.admin.reconcile()).inputs).toEqual([{ topic: 'input', read: 2, unread: 3 }])
+  expect((await driver.admin.reconcile()).inputs).toEqual([{ topic: 'input', read: 2, skipped: 0, unread: 3 }])
   bad.shift()
   await driver.admin.redrive({})
   expect(driver.read(output)).toEqual(['b1', 'c1'])

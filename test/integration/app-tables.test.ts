@@ -97,6 +97,28 @@ describe.skipIf(!kafkaBrokers || !mysqlUrl)('an app that writes a table', () => 
     await expectRows('1:1', '2:1')
   })
 
+  test('a lock on many rows makes the checkpoint wait once, not once for each task', async (context) => {
+    const { scene, app, send, expectRows } = await setUp(context)
+    const other = await sqlSession(scene.env.MYSQL_URL)
+    await other('BEGIN')
+    await other('SELECT * FROM items FOR SHARE')
+    await send([{ id: 1, n: 1 }], 0)
+    await scene.expectProblem(app, 'holds a lock')
+    const slow = async () => {
+      const [all, quick] = ['+Inf', '1'].map((le) => [`le="${le}"`, 'phase="mysql"'])
+      const metrics = await app.metrics()
+      return (
+        sumOf(metrics, 'millrace_checkpoint_phase_seconds_bucket', ...all) -
+        sumOf(metrics, 'millrace_checkpoint_phase_seconds_bucket', ...quick)
+      )
+    }
+    await send([{ id: 2, n: 1 }], 1)
+    await scene.expectProblem(app, 'holds a lock', 2)
+    expect(await slow()).toBe(1)
+    await other('COMMIT')
+    await expectRows('1:1', '2:1')
+  })
+
   test("writes times in UTC, whatever the host's zone", async (context) => {
     const scene = await Scene.create(context)
     await scene.createTopic('orders')

@@ -3,7 +3,7 @@ import { sqlTable } from '../../core/sql-table.ts'
 import { toTableRow } from '../../core/table-row.ts'
 import { DAY_MS } from '../../core/units.ts'
 import { createStatement } from '../../state/mysql/tables/check-table.ts'
-import { CATALOG, checkpoint, own } from '../support/checkpoints.ts'
+import { CATALOG, checkpoint, own, row } from '../support/checkpoints.ts'
 import { sqlSession, startBackend, startRelay } from '../support/mysql-apps.ts'
 import { freshDatabase, mysqlUrl } from '../support/services.ts'
 
@@ -59,7 +59,7 @@ describe.skipIf(!mysqlUrl)('writing to a table', () => {
     await register()
     const text = `'); DROP TABLE new; -- \\ \0 🚚`
     const at = new Date('2027-03-28T23:30:00.123-02:00')
-    const row = {
+    const fields = {
       b: true,
       big: 2n ** 63n - 1n,
       d: 1e-7,
@@ -69,8 +69,8 @@ describe.skipIf(!mysqlUrl)('writing to a table', () => {
     }
     expect(
       await write([
-        { ...row, [odd]: text, day: at, at },
-        { ...row, [odd]: 'gone', day: at, at },
+        { ...fields, [odd]: text, day: at, at },
+        { ...fields, [odd]: 'gone', day: at, at },
       ]),
     ).toEqual({ applied: 2, refused: {} })
     await write([all.delete({ [odd]: 'gone' })])
@@ -238,6 +238,21 @@ describe.skipIf(!mysqlUrl)('partitions', () => {
     await write([{ id: 3, at: new Date(noon + 3 * DAY_MS) }])
     expect(await sql('SELECT id FROM log ORDER BY id')).toEqual(['0', '1', '3'])
     expect(await sql('SELECT id FROM log PARTITION (later)')).toEqual([])
+  })
+
+  test('tombstones go with their period, and a broken table keeps nothing else from being pruned', async () => {
+    const columns = { id: 'int', at: 'date', version: 'int' } as const
+    const versioned = sqlTable('log', { columns, key: ['id', 'at'], version: 'version', partitions })
+    const { sql, backend, register, write } = await setUp(versioned, createStatement(versioned))
+    await register()
+    const now = await backend.now()
+    await write([0, 9].map((id) => versioned.delete({ id, at: new Date(now + id * DAY_MS), version: 1 })))
+    await backend.prune(now + 5 * DAY_MS)
+    expect(await sql('SELECT COUNT(*) FROM millrace_tombstones')).toEqual(['1'])
+    await sql('DROP TABLE log')
+    await (await own(backend)).commit({ rows: { put: [row('a', '1', '', now)] } })
+    await backend.prune(now)
+    expect(await sql('SELECT COUNT(*) FROM millrace_rows')).toEqual(['0'])
   })
 
   test('a table that has none is refused, with the statement that gives it them', async () => {

@@ -156,3 +156,32 @@ describe('deltas', () => {
     expect((await driver.admin.reconcile()).imbalances).toEqual([])
   })
 })
+
+describe('deltas under hold-key', () => {
+  test('a gap is not given up while what fills it is parked', async () => {
+    let bad = 1
+    const fragile = (version) => (version === bad ? version.no.field : version)
+    await using driver = await start({ contiguous: { onTimeout: 'release' } }, { onError: 'hold-key' }, fragile)
+    await driver.sendAll(3, 1, 2)
+    await driver.advance('1h')
+    bad = 0
+    await driver.admin.redrive({})
+    expect(driver.read(output)).toEqual([1, 2, 3])
+  })
+
+  test('a record past the bound does not keep out the one that fills the gap', async () => {
+    await using driver = await start({ contiguous: { maxHeld: 2 } }, { onError: 'hold-key' })
+    await driver.sendAll(2, 3, 4, 1)
+    await driver.admin.redrive({})
+    expect(driver.read(output)).toEqual([1, 2, 3, 4])
+    expect((await driver.admin.reconcile()).imbalances).toEqual([])
+  })
+})
+
+test('a contiguous key goes on after a year of silence', async () => {
+  await using driver = await start({ contiguous: true })
+  await driver.sendAll(1, 2)
+  await driver.advance('365d')
+  await driver.sendAll(3)
+  expect(driver.read(output)).toEqual([1, 2, 3])
+})

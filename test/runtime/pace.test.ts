@@ -13,6 +13,6 @@ test('a step that needs no loads stays short', () => {
 })
 
 test('slow loads are shared among more records, up to a bound', () => {
-  expect(settledLimit(0.01, 15)).toBe(2048)
+  expect(settledLimit(0.01, 60)).toBe(2048)
   expect(settledLimit(0.01, 60_000)).toBe(4096)
 })

@@ -6,6 +6,7 @@ import ongoingOrders, { ongoing } from '../../examples/order-history/ongoing.ts'
 import { orders } from '../../examples/order-history/orders.ts'
 import { testDriver } from '../../testing.ts'
 import { millrace } from '../cli/millrace.ts'
+import { runs } from '../state/cache-rig.ts'
 import { inventoryHistories, orderHistories, ordersAfter, stockAfter } from './histories.ts'
 
 const NOW = Date.UTC(2030, 0)
@@ -36,6 +37,7 @@ test('inventory ends the same however its events are shuffled and repeated', asy
       expect(result).toEqual(await run(inventory, events, ordered, [], read))
       expect(result.stock).toEqual(stockAfter(ordered))
     }),
+    runs(60),
   )
 })
 
@@ -48,6 +50,7 @@ test('the order history and its index end the same however snapshots are shuffle
         ongoing: await run(ongoingOrders, orders, shuffled, crashPoints, readIndex),
       }).toEqual(ordersAfter(ordered))
     }),
+    runs(60),
   )
 })
 

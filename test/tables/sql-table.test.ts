@@ -130,3 +130,35 @@ test.each([
 ])('the definition %j is refused', (options, message) => {
   expect(() => sqlTable('notes', options)).toThrow(message)
 })
+
+test('with no version, a record that failed is not redriven over a later one', async () => {
+  let broken = true
+  const fragile = (row) => (broken && row.note === 'old' ? row.no.field : row)
+  await using driver = await write(
+    unversioned,
+    ['old', 'new'].map((note) => ({ id: 'a', note })),
+    false,
+    fragile,
+  )
+  broken = false
+  await driver.admin.redrive({})
+  expect(await driver.rows(unversioned)).toEqual([{ id: 'a', note: 'new' }])
+})
+
+test("once a key's newest rows are refused, the older ones are dead letters untried", async () => {
+  const rows = [1, 2, 3, 4, 5, 6].map((version) => ({ id: 'a', version, note: version > 1 ? 'too long' : 'fine' }))
+  await using driver = await write(notes, rows, true)
+  expect((await driver.deadLetters()).filter(({ error }) => error.includes('not tried'))).toHaveLength(2)
+  expect(await driver.admin.redrive({ id: [5, 6] })).toMatchObject({ redriven: 1, failed: 1 })
+  expect(await driver.rows(notes)).toMatchObject([{ version: 1 }])
+  expect((await driver.admin.reconcile()).imbalances).toEqual([])
+})
+
+test('under stop, a refused row stops the task', async () => {
+  const job = topology('job', (builder) => builder.stream(input, { onError: 'stop' }).to(notes))
+  await using driver = await testDriver(job, { partitions: 1 })
+  for (const note of ['too long', 'next']) await driver.send(input, { id: note, version: 1, note })
+  expect(await driver.rows(notes)).toEqual([])
+  await driver.admin.discard({})
+  expect(await driver.rows(notes)).toMatchObject([{ id: 'next' }])
+})

@@ -1,5 +1,6 @@
 import { TableError } from '../../../core/errors.ts'
 import type { SqlTable } from '../../../core/sql-table.ts'
+import { ROWS_LOCKED } from '../../table-session.ts'
 import type { ServerRefusal } from '../connection.ts'
 
 /** The code of a `TableError` that another try at once may not meet. */
@@ -32,7 +33,7 @@ export function tableRace({ fullName }: SqlTable): TableError {
 }
 
 /** `lockCode` says what a timeout was waiting for. */
-export function tableError(table: SqlTable, { errno, code }: ServerRefusal, lockCode = 'ROWS_LOCKED'): TableError {
+export function tableError(table: SqlTable, { errno, code }: ServerRefusal, lockCode = ROWS_LOCKED): TableError {
   if (errno === DEADLOCK) return tableRace(table)
   const waits = 'The task waits, and goes on by itself once it can write.'
   return errno === LOCK_WAIT_TIMEOUT

@@ -104,16 +104,21 @@ export class TableWriter implements Written {
   async #upsertSkipping(rows: readonly TableRow[]): Promise<boolean> {
     const results = await this.#attempt([SAVEPOINT, upsert(this.#table, rows, true), 'SHOW WARNINGS'])
     if (results instanceof ServerRefusal) return false
-    const [, result, warnings] = results as [unknown, ResultSetHeader, [Buffer, number][]]
+    const [, result, warnings] = results as [unknown, ResultSetHeader, [Buffer, number, Buffer][]]
     const harmless = warnings.every(([level, errno]) => SKIPPING_WARNINGS.has(errno) || String(level) === 'Note')
     if (!harmless || warnings.length < result.warningStatus) {
       await this.#run([UNDO])
       return false
     }
-    const missing = warnings.length === 0 ? [] : await this.#notStored(rows)
+    const reasons = warnings.filter(([, errno]) => SKIPPING_WARNINGS.has(errno))
+    const missing = reasons.length === 0 ? [] : await this.#notStored(rows)
     const changed = infoOf(result, 'Records') - infoOf(result, 'Duplicates')
     this.applied += this.#table.version ? changed : rows.length - missing.length
-    for (const row of missing) await this.#isolate([row])
+    // The warnings name no row, but they come in the rows' order.
+    for (const [at, row] of missing.entries()) {
+      if (reasons.length === missing.length) this.refused.set(row, String(reasons[at][2]))
+      else await this.#isolate([row])
+    }
     return true
   }
 
