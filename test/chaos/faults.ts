@@ -2,16 +2,21 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import type { KafkaNode } from '../../scripts/services/kafka.ts'
 import type { Dice } from '../simulation/dice.ts'
 import type { Moment } from './dialects.ts'
+import { APPS, EXAMPLE_TOPICS, TABLES } from './examples.ts'
 import type { Fleet } from './fleet.ts'
 import type { Instance } from './instance.ts'
-import { APP, PARTITIONS, TOPICS } from './job.ts'
+import { PARTITIONS, TOPICS } from './job.ts'
 import type { Servers } from './servers.ts'
 import { taskRows } from './task-rows.ts'
+import { waitFor } from './wait-for.ts'
+import type { Held } from './wiretap.ts'
 
 export interface Scene {
   readonly servers: Servers
   readonly fleet: Fleet
   readonly dice: Dice
+  /** How often a connection of each app has been held. */
+  readonly trapped: Record<string, number>
   /** Notes the victim in the run's log. */
   aim(victim: string): void
 }
@@ -45,6 +50,16 @@ function onInstance(inject: (instance: Instance, scene: Scene) => Promise<boolea
   }
 }
 
+/** Holds a connection of the app that has had the fewest held. Kills and freezes strike all the apps at once. */
+async function trap(instance: Instance, moment: Moment, { dice, trapped, aim }: Scene): Promise<Held | undefined> {
+  const fewest = Math.min(...Object.values(trapped))
+  const app = dice.pick(APPS.filter((each) => trapped[each] === fewest))
+  aim(`${app} on ${instance.name}`)
+  const held = await instance.wiretaps.get(app)!.holdAt(moment, TRAP_TIMEOUT_MS)
+  if (held) trapped[app]++
+  return held
+}
+
 /** A probe that goes unanswered proves the freeze, and `meanwhile` what else must be true of it. */
 async function freeze(instance: Instance, ms: number, meanwhile = async () => true): Promise<boolean> {
   instance.signal('SIGSTOP')
@@ -68,8 +83,8 @@ async function replace(instance: Instance, signal: 'SIGKILL' | 'SIGTERM', downMs
 }
 
 function cut(moment: Moment): Fault {
-  return onInstance(async ({ wiretap }) => {
-    const held = await wiretap.holdAt(moment, TRAP_TIMEOUT_MS)
+  return onInstance(async (instance, scene) => {
+    const held = await trap(instance, moment, scene)
     held?.cut()
     return held !== undefined
   })
@@ -77,10 +92,10 @@ function cut(moment: Moment): Fault {
 
 /** What was swallowed arrives in the end, as TCP would deliver it, whether or not its sender has given up by then. */
 function blackHole(moment: Moment, longestMs: number): Fault {
-  return onInstance(async ({ wiretap }, { dice }) => {
-    const held = await wiretap.holdAt(moment, TRAP_TIMEOUT_MS)
+  return onInstance(async (instance, scene) => {
+    const held = await trap(instance, moment, scene)
     if (!held) return false
-    await sleep(TIMEOUT_MS + dice.below(longestMs - TIMEOUT_MS))
+    await sleep(TIMEOUT_MS + scene.dice.below(longestMs - TIMEOUT_MS))
     held.resume()
     return true
   })
@@ -109,11 +124,25 @@ function outage(victims: (servers: Servers) => Parameters<Servers['crash']>[0]):
   }
 }
 
+/** It has struck if an app was seen waiting for the lock. */
+function lockTable({ servers, dice, aim }: Scene): Promise<boolean> {
+  const { fullName } = dice.pick(TABLES)
+  const ms = 3000 + dice.below(12_000)
+  aim(fullName)
+  return servers.inSession(async (session) => {
+    await session.query(`LOCK TABLES ${fullName} WRITE`)
+    const waiters = `SELECT 1 FROM information_schema.processlist WHERE state = 'Waiting for table metadata lock'`
+    const [met] = await Promise.all([waitFor(ms, async () => (await servers.select(waiters)).length > 0), sleep(ms)])
+    return met
+  })
+}
+
 export const FAULTS: Readonly<Record<string, Fault>> = {
   kill: onInstance((instance, { dice }) => replace(instance, 'SIGKILL', dice.below(5000))),
   freeze: onInstance((instance, { dice }) => freeze(instance, pastTimeout(dice))),
-  'freeze-in-transaction': onInstance(async (instance, { dice, servers }) => {
-    const held = await instance.wiretap.holdAt('rows-locked', TRAP_TIMEOUT_MS)
+  'freeze-in-transaction': onInstance(async (instance, scene) => {
+    const { dice, servers } = scene
+    const held = await trap(instance, 'rows-locked', scene)
     if (!held) return false
     const frozen = freeze(instance, pastTimeout(dice), () => holdsRowLocks(servers).catch(() => false))
     held.resume()
@@ -139,15 +168,17 @@ export const FAULTS: Readonly<Record<string, Fault>> = {
   'black-hole-before-end-txn': blackHole('before-end-txn', 14_000),
   'black-hole-after-end-txn': blackHole('after-end-txn', 14_000),
   'lose-leader': loseBroker(async ({ servers, dice }) => {
-    const { leader } = await servers.leaderOf(dice.pick(Object.values(TOPICS)), dice.below(PARTITIONS))
+    const topic = dice.pick([...Object.values(TOPICS), ...Object.values(EXAMPLE_TOPICS)])
+    const { leader } = await servers.leaderOf(topic, dice.below(PARTITIONS))
     return leader
   }),
-  'lose-group-coordinator': loseBroker(({ servers }) => servers.coordinatorOf('group', APP)),
+  'lose-group-coordinator': loseBroker(({ servers, dice }) => servers.coordinatorOf('group', dice.pick(APPS))),
   'lose-transaction-coordinator': loseBroker(async ({ servers, dice }) => {
-    const owners = (await taskRows(servers)).flatMap(({ transactionalId }) => transactionalId ?? [])
+    const owners = (await taskRows(servers, dice.pick(APPS))).flatMap(({ transactionalId }) => transactionalId ?? [])
     if (owners.length === 0) throw new Error('No task has an owner.')
     return servers.coordinatorOf('transaction', dice.pick(owners))
   }),
   'kafka-down': outage(({ kafka }) => kafka.nodes),
   'mysql-down': outage(({ mysql }) => [mysql]),
+  'lock-table': { target: 'server', inject: lockTable },
 }

@@ -1,5 +1,5 @@
 import type { Evidence, Logged, LoggedRequest } from './checker/evidence.ts'
-import { TOPICS } from './job.ts'
+import { APP, TOPICS } from './job.ts'
 import { readTopic } from './read-topic.ts'
 import type { Servers } from './servers.ts'
 import { storedCounts } from './task-rows.ts'
@@ -9,7 +9,7 @@ export async function gatherEvidence(servers: Servers, requests: readonly Logged
   const batches = await readTopic(servers, TOPICS.batches, 'READ_COMMITTED')
   const amendments = await readTopic(servers, TOPICS.amendments, 'READ_COMMITTED')
   const rows = await servers.select<{ origin: string; record_value: Buffer | null }>(
-    'SELECT origin, record_value FROM millrace_dead_letters',
+    `SELECT origin, record_value FROM millrace_dead_letters WHERE app = '${APP}'`,
   )
   return {
     requests,
@@ -24,7 +24,7 @@ export async function gatherEvidence(servers: Servers, requests: readonly Logged
       ...JSON.parse(origin),
       value: record_value?.toString('latin1') ?? null,
     })),
-    counts: await storedCounts(servers),
+    counts: await storedCounts(servers, APP),
   }
 }
 

@@ -2,6 +2,7 @@ import { readFile, rm, writeFile } from 'node:fs/promises'
 import { join } from 'node:path'
 import { freePort } from '../../scripts/services/free-port.ts'
 import type { Program, Workspace } from '../../scripts/services/workspace.ts'
+import { APPS } from './examples.ts'
 import { WINDOWS } from './job.ts'
 import type { Servers } from './servers.ts'
 import { waitFor } from './wait-for.ts'
@@ -12,15 +13,17 @@ const START_TIMEOUT_MS = 120_000
 /** The instance gives its last checkpoint 20 s. */
 const STOP_TIMEOUT_MS = 40_000
 
-/** One `millrace run` process and those that replace it. Nothing restarts a process that ends by itself. */
+/** One process that hosts every app, and those that replace it. Nothing restarts a process that ends by itself. */
 export class Instance {
   readonly name: string
-  readonly wiretap = new Wiretap()
+  /** By app, so that a cut can be aimed at one. */
+  readonly wiretaps: ReadonlyMap<string, Wiretap> = new Map(APPS.map((app) => [app, new Wiretap()]))
   /** What an operator would have had to answer with a restart. */
   readonly failures: string[] = []
   readonly #workspace: Workspace
   readonly #servers: Servers
   readonly #skewFile: string
+  readonly #httpPorts = new Map<string, number>()
   #env: NodeJS.ProcessEnv = {}
   #program: Program | undefined
 
@@ -34,12 +37,17 @@ export class Instance {
   async deploy(): Promise<void> {
     const { kafka, mysql } = this.#servers
     const brokerPorts = kafka.nodes.map(({ port }) => port)
-    const { brokers, mysqlUrl } = await this.wiretap.open(brokerPorts, mysql.url)
+    const variables: Record<string, NodeJS.ProcessEnv> = {}
+    for (const [app, wiretap] of this.wiretaps) {
+      const { brokers, mysqlUrl } = await wiretap.open(brokerPorts, mysql.url)
+      const port = await freePort()
+      this.#httpPorts.set(app, port)
+      variables[app] = { KAFKA_BROKERS: brokers.join(','), MYSQL_URL: mysqlUrl, MILLRACE_HTTP_PORT: String(port) }
+    }
     this.#env = {
       PATH: process.env.PATH,
-      KAFKA_BROKERS: brokers.join(','),
-      MYSQL_URL: mysqlUrl,
-      MILLRACE_HTTP_PORT: String(await freePort()),
+      CHAOS_APPS: JSON.stringify(variables),
+      MILLRACE_HTTP_HOST: '127.0.0.1',
       WAREHOUSE_IDLE: `${WINDOWS.idleMs}ms`,
       WAREHOUSE_MAX_WAIT: `${WINDOWS.maxWaitMs}ms`,
       WAREHOUSE_MAX_SIZE: String(WINDOWS.maxSize),
@@ -49,18 +57,19 @@ export class Instance {
     await this.start()
   }
 
-  /** `millrace run` refuses to start while a server is down, so a start that met an outage is made again. */
+  /** An app refuses to start while a server is down, so a start that met an outage is made again. */
   async start(): Promise<void> {
-    const args = ['run', join(ROOT, 'examples/warehouse/topology.ts')]
+    const args = [join(import.meta.dirname, 'host.ts')]
     for (;;) {
       const launchedAt = performance.now()
-      const program = await this.#workspace.start(this.name, join(ROOT, 'scripts/millrace'), args, this.#env)
+      const program = await this.#workspace.start(this.name, join(ROOT, 'scripts/with-node'), args, this.#env)
       let status: number | string | undefined
       void program.ended.then((ended) => {
         status = ended
         if (this.#program === program) this.failures.push(`${this.name} ended by itself with ${ended}`)
       })
-      const over = async () => status !== undefined || (await this.failing())?.includes('starting') === false
+      const started = async () => (await this.failing())?.every((problem) => !problem.endsWith(' starting')) === true
+      const over = async () => status !== undefined || (await started())
       if (!(await waitFor(START_TIMEOUT_MS, over))) throw program.failure('is still starting')
       if (status === undefined) {
         this.#program = program
@@ -71,12 +80,13 @@ export class Instance {
     }
   }
 
-  /** What `/readyz` names as failing, or undefined if it does not answer. */
+  /** What each app's `/readyz` names as failing, after the app's name. Undefined if any does not answer. */
   async failing(): Promise<string[] | undefined> {
-    const url = `http://127.0.0.1:${this.#env.MILLRACE_HTTP_PORT}/readyz`
-    return fetch(url, { signal: AbortSignal.timeout(2000) })
-      .then(async (response) => ((await response.json()) as { failing: string[] }).failing)
-      .catch(() => undefined)
+    const answers = [...this.#httpPorts].map(async ([app, port]) => {
+      const response = await fetch(`http://127.0.0.1:${port}/readyz`, { signal: AbortSignal.timeout(2000) })
+      return ((await response.json()) as { failing: string[] }).failing.map((problem) => `${app} ${problem}`)
+    })
+    return (await Promise.all(answers).catch(() => undefined))?.flat()
   }
 
   async isReady(): Promise<boolean> {

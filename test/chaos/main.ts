@@ -26,8 +26,8 @@ const options = program
   .parse()
   .opts<{ minutes: number; seed: number; faults: string[] }>()
 
-log(`Seed ${options.seed}, ${options.minutes} min. Starting three brokers, MySQL and three instances`)
-const { struck, evidence, violations } = await runChaos({ ...options, log })
+log(`Seed ${options.seed}, ${options.minutes} min. Starting three brokers, MySQL and three instances of four apps`)
+const { struck, trapped, evidence, examples, violations } = await runChaos({ ...options, log })
 
 const byKind = Map.groupBy(violations, ({ kind }) => kind)
 for (const [kind, all] of byKind) {
@@ -37,20 +37,28 @@ for (const [kind, all] of byKind) {
 const { requests, batches, amendments, deadLetters, aborted } = evidence
 const reasons = Map.groupBy(batches, ({ value }) => JSON.parse(value!).reason)
 console.log('Faults:', struck)
+console.log('Checkpoints interrupted, by app:', trapped)
 console.log(
   `Checked ${requests.length} requests, ${batches.length} batches ` +
     `(${[...reasons].map(([reason, { length }]) => `${length} ${reason}`).join(', ')}), ` +
     `${amendments.length} amendments, ${deadLetters.length} dead letters ` +
     `and ${aborted.batches.length + aborted.amendments.length} aborted copies`,
 )
+console.log(
+  `Checked ${examples.events.length} order events, ${Object.keys(examples.stock).length} stock rows, ` +
+    `${examples.snapshots.length} snapshots, ${examples.history.length} history rows, ` +
+    `${Object.values(examples.ongoing).flat().length} ongoing orders and ${examples.deadLetters.length} refused rows`,
+)
 
 const faults = Object.values(struck).reduce((sum, count) => sum + count, 0)
+const books = Object.values(examples.imbalances)
 const [lost, repeated, restarts] = (['lost', 'repeated', 'restart'] satisfies Violation['kind'][]).map(
   (kind) => byKind.get(kind)?.length ?? 0,
 )
 console.log(
   `${faults} faults, ${lost} lost, ${repeated} repeated, ${restarts} restarts needed, ` +
-    `${violations.length - lost - repeated - restarts} other violations`,
+    `${violations.length - lost - repeated - restarts} other violations, ` +
+    `${books.filter(({ length }) => length === 0).length} of ${books.length} apps reconciled`,
 )
 // A fault that never strikes in a long run is a fault in the harness.
 const missed = options.minutes < 10 ? [] : options.faults.filter((name) => !struck[name])

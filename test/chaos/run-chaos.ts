@@ -5,15 +5,22 @@ import { startKafka } from '../../scripts/services/kafka.ts'
 import { startMysql } from '../../scripts/services/mysql.ts'
 import { createTopics } from '../../scripts/services/topics.ts'
 import { Workspace } from '../../scripts/services/workspace.ts'
+import { createStatement } from '../../state/mysql/tables/check-table.ts'
 import { Dice } from '../simulation/dice.ts'
 import { check } from './checker/check.ts'
+import { checkExamples } from './checker/check-examples.ts'
 import type { Evidence, Violation } from './checker/evidence.ts'
+import type { ExampleEvidence } from './checker/example-evidence.ts'
+import { APPS, EXAMPLE_TOPICS, EXAMPLES, TABLES } from './examples.ts'
 import { Fleet } from './fleet.ts'
 import { gatherEvidence } from './gather-evidence.ts'
+import { gatherExamples } from './gather-examples.ts'
 import { Instance } from './instance.ts'
-import { PARTITIONS, TOPICS } from './job.ts'
+import { APP, PARTITIONS, TOPICS } from './job.ts'
+import { eventsOf, snapshotsOf } from './order-lives.ts'
 import { awaitDrained, awaitProgress, awaitReady } from './recovery.ts'
 import { Servers } from './servers.ts'
+import { ShuffledTraffic } from './shuffled-traffic.ts'
 import { Storms } from './storms.ts'
 import { Traffic } from './traffic.ts'
 
@@ -29,7 +36,10 @@ export interface ChaosOptions {
 
 export interface Outcome {
   readonly struck: Readonly<Record<string, number>>
+  /** By app, the cuts, black holes and freezes that began in one of its checkpoints. */
+  readonly trapped: Readonly<Record<string, number>>
   readonly evidence: Evidence
+  readonly examples: ExampleEvidence
   readonly violations: readonly Violation[]
 }
 
@@ -51,7 +61,9 @@ export async function runChaos(options: ChaosOptions): Promise<Outcome> {
   try {
     const servers = new Servers(...(await Promise.all(starting)))
     const { requests, batches, amendments, deadLetters } = TOPICS
-    await createTopics(servers.kafka.brokers, { [requests]: PARTITIONS })
+    const inputs = [requests, ...Object.values(EXAMPLE_TOPICS)]
+    await createTopics(servers.kafka.brokers, Object.fromEntries(inputs.map((topic) => [topic, PARTITIONS])))
+    for (const table of TABLES) await servers.select(createStatement(table))
     // The broker's stamp tells when an output really appeared, whatever an instance's clock says.
     const outputs = { [batches]: PARTITIONS, [amendments]: PARTITIONS, [deadLetters]: PARTITIONS }
     await createTopics(servers.kafka.brokers, outputs, { 'message.timestamp.type': 'LogAppendTime' })
@@ -66,7 +78,7 @@ export async function runChaos(options: ChaosOptions): Promise<Outcome> {
       if (!passed && instances.length > 0) options.log(`The instances' logs are in ${await keepLogs(workspace)}`)
     } finally {
       await workspace.close()
-      for (const { wiretap } of instances) wiretap.close()
+      for (const wiretap of instances.flatMap(({ wiretaps }) => [...wiretaps.values()])) wiretap.close()
       await Promise.allSettled(starting.map(async (service) => (await service).stop()))
     }
   }
@@ -77,9 +89,12 @@ async function exercise(
   fleet: Fleet,
   { minutes, seed, faults, log }: ChaosOptions,
 ): Promise<Outcome> {
-  const storms = new Storms(faults, { servers, fleet, dice: new Dice(seed) }, log)
+  const trapped = Object.fromEntries(APPS.map((app) => [app, 0]))
+  const storms = new Storms(faults, { servers, fleet, trapped, dice: new Dice(seed) }, log)
   const violations = await awaitReady(fleet)
   const traffic = new Traffic(servers, new Dice(-seed))
+  const eventTraffic = new ShuffledTraffic(servers, EXAMPLE_TOPICS.events, new Dice(-seed - 0.25), eventsOf)
+  const snapshotTraffic = new ShuffledTraffic(servers, EXAMPLE_TOPICS.snapshots, new Dice(-seed - 0.5), snapshotsOf)
   try {
     violations.push(...(await awaitProgress(servers)))
     const until = performance.now() + minutes * 60_000
@@ -88,18 +103,28 @@ async function exercise(
       const calmAt = performance.now()
       violations.push(...(await Promise.all([awaitReady(fleet), awaitProgress(servers)])).flat())
       if (violations.length === 0) log(`Recovered in ${((performance.now() - calmAt) / 1000).toFixed(1)} s`)
+      for (const { message } of violations) log(message)
     }
   } finally {
-    await traffic.stop()
+    await Promise.all([traffic, eventTraffic, snapshotTraffic].map((each) => each.stop()))
   }
 
   const requests = await traffic.readBack()
-  violations.push(...(await awaitDrained(servers, requests.length)))
+  const [events, snapshots] = await Promise.all([eventTraffic.finish(), snapshotTraffic.finish()])
+  const [inventory, history, ongoing] = EXAMPLES
+  const undone = await Promise.all([
+    awaitDrained(servers, APP, TOPICS.requests, requests.length),
+    awaitDrained(servers, inventory.name, EXAMPLE_TOPICS.events, events.length),
+    ...[history, ongoing].map(({ name }) => awaitDrained(servers, name, EXAMPLE_TOPICS.snapshots, snapshots.length)),
+  ])
+  violations.push(...undone.flat())
   const evidence = await gatherEvidence(servers, requests)
+  const examples = await gatherExamples(servers, { events, snapshots })
   if (!violations.some(({ kind }) => kind === 'restart')) violations.push(...(await awaitReady(fleet)))
   const failures = fleet.instances.flatMap(({ failures }) => failures)
   violations.push(...failures.map((message) => ({ kind: 'restart', message }) as const))
-  return { struck: storms.struck, evidence, violations: violations.concat(check(evidence)) }
+  const all = violations.concat(check(evidence), checkExamples(examples))
+  return { struck: storms.struck, trapped, evidence, examples, violations: all }
 }
 
 async function keepLogs({ folder }: Workspace): Promise<string> {

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises'
-import { type Connection, findCoordinatorV4, metadataV12 } from '@platformatic/kafka'
-import { createConnection } from 'mysql2/promise'
+import { type Connection, findCoordinatorV4, metadataV12, produceV9 } from '@platformatic/kafka'
+import { createConnection, type Connection as Session } from 'mysql2/promise'
 import type { KafkaNode, KafkaService } from '../../scripts/services/kafka.ts'
 import type { MysqlService } from '../../scripts/services/mysql.ts'
 import type { Server } from '../../scripts/services/server.ts'
@@ -8,6 +8,7 @@ import { withBroker } from '../../scripts/services/with-broker.ts'
 import { waitFor } from './wait-for.ts'
 
 const HEAL_TIMEOUT_MS = 120_000
+const PRODUCE_TIMEOUT_MS = 4000
 const KEY_TYPES = { group: 0, transaction: 1 } as const
 
 /** Kafka and MySQL as the harness reaches them: directly, and on a new connection each time, as any may just have died. */
@@ -36,14 +37,29 @@ export class Servers {
     this.#disturbedUntil = performance.now()
   }
 
-  async select<Row>(sql: string): Promise<Row[]> {
-    const connection = await createConnection(this.mysql.url)
-    connection.on('error', () => {})
+  select<Row>(sql: string): Promise<Row[]> {
+    return this.inSession(async (session) => (await session.query(sql))[0] as Row[])
+  }
+
+  async inSession<T>(work: (session: Session) => Promise<T>): Promise<T> {
+    const session = await createConnection(this.mysql.url)
+    session.on('error', () => {})
     try {
-      return (await connection.query(sql))[0] as Row[]
+      return await work(session)
     } finally {
-      await connection.end().catch(() => {})
+      await session.end().catch(() => {})
     }
+  }
+
+  /** Calls `make` once the leader is reached, and returns the first offset. After a rejection the records may yet be there. */
+  async produce(topic: string, partition: number, make: () => { key?: Buffer; value: Buffer }[]): Promise<number> {
+    const { leader } = await this.leaderOf(topic, partition)
+    const { responses } = await this.ask(leader, (broker) => {
+      const envelope = { topic, partition, timestamp: BigInt(Date.now()) }
+      const records = make().map((record) => ({ ...envelope, ...record }))
+      return produceV9.api.async(broker, -1, PRODUCE_TIMEOUT_MS, records) as Promise<produceV9.ProduceResponse>
+    })
+    return Number(responses[0].partitionResponses[0].baseOffset)
   }
 
   ask<T>({ port }: KafkaNode, request: (connection: Connection) => Promise<T>): Promise<T> {

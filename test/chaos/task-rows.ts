@@ -13,18 +13,18 @@ interface Columns {
   readonly transactional_id: Buffer | null
 }
 
-export async function taskRows(servers: Servers): Promise<TaskRow[]> {
-  const rows = await servers.select<Columns>('SELECT * FROM millrace_tasks ORDER BY stage, part')
+export async function taskRows(servers: Servers, app: string): Promise<TaskRow[]> {
+  const rows = await servers.select<Columns>(`SELECT * FROM millrace_tasks WHERE app = '${app}' ORDER BY stage, part`)
   return rows.map(({ stage, part, progress, transactional_id }) => ({
-    name: `${stage}/${part}`,
+    name: `${app} ${stage}/${part}`,
     transactionalId: transactional_id?.toString(),
     counts: progress === null ? {} : JSON.parse(progress).counts,
   }))
 }
 
-export async function storedCounts(servers: Servers): Promise<Record<string, number>> {
+export async function storedCounts(servers: Servers, app: string): Promise<Record<string, number>> {
   const totals: Record<string, number> = {}
-  for (const { counts } of await taskRows(servers)) {
+  for (const { counts } of await taskRows(servers, app)) {
     for (const [name, count] of Object.entries(counts)) totals[name] = (totals[name] ?? 0) + count
   }
   return totals

@@ -1,4 +1,3 @@
-import { produceV9 } from '@platformatic/kafka'
 import type { Dice } from '../simulation/dice.ts'
 import type { LoggedRequest } from './checker/evidence.ts'
 import { PARTITIONS, TOPICS } from './job.ts'
@@ -7,7 +6,6 @@ import { Requests } from './requests.ts'
 import type { Servers } from './servers.ts'
 
 const [TICK_MS, RECORDS_PER_TICK] = [100, 20]
-const PRODUCE_TIMEOUT_MS = 4000
 
 /** Sends 200 requests a second. A send that fails is not repeated: whatever reached the topic is the input. */
 export class Traffic {
@@ -46,14 +44,8 @@ export class Traffic {
   }
 
   async #send(partition: number, source: Requests): Promise<void> {
-    const topic = TOPICS.requests
-    const { leader } = await this.#servers.leaderOf(topic, partition)
-    const { responses } = await this.#servers.ask(leader, (broker) => {
-      const envelope = { topic, partition, timestamp: BigInt(Date.now()) }
-      const records = Array.from({ length: RECORDS_PER_TICK }, () => ({ ...envelope, ...source.next() }))
-      return produceV9.api.async(broker, -1, PRODUCE_TIMEOUT_MS, records) as Promise<produceV9.ProduceResponse>
-    })
-    const first = Number(responses[0].partitionResponses[0].baseOffset)
+    const make = () => Array.from({ length: RECORDS_PER_TICK }, () => source.next())
+    const first = await this.#servers.produce(TOPICS.requests, partition, make)
     for (let at = 0; at < RECORDS_PER_TICK; at++) this.#acknowledgedAt.set(`${partition}@${first + at}`, Date.now())
   }
 }

@@ -13,16 +13,18 @@ const faults = [
   'cut-after-end-txn',
   'lose-transaction-coordinator',
   'mysql-down',
+  'lock-table',
 ]
 
 const canStartMysql = mysqlUrl !== undefined && !process.env.MILLRACE_TEST_MYSQL_URL
 
 test.runIf(canStartKafka && canStartMysql)(
-  'a minute of faults loses nothing, repeats nothing and needs no restart',
+  'a minute of faults loses nothing, repeats nothing and needs no restart, in any of the four apps',
   { timeout: 600_000 },
   async () => {
-    const { struck, violations } = await runChaos({ minutes: 1, seed: 1, faults, log: console.log })
+    const { struck, examples, violations } = await runChaos({ minutes: 1, seed: 1, faults, log: console.log })
     expect(violations.slice(0, 20)).toEqual([])
+    expect(examples.deadLetters.length).toBeGreaterThan(0)
     expect(Object.values(struck).filter((count) => count > 0).length).toBeGreaterThanOrEqual(4)
   },
 )

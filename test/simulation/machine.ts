@@ -1,6 +1,6 @@
 import { sleep } from '../../core/clock.ts'
 import { UnavailableError } from '../../core/errors.ts'
-import { pollKafka, purger } from '../../runtime/instance/chores.ts'
+import { pollCommands, pollKafka, purger } from '../../runtime/instance/chores.ts'
 import { DEFAULT_TUNING } from '../../runtime/instance/host.ts'
 import { Instance } from '../../runtime/instance/instance.ts'
 import { makePlan } from '../../runtime/setup/make-plan.ts'
@@ -62,18 +62,19 @@ export class Machine {
       newId: world.newId,
     })
     this.instance.running.catch((error) => world.defects.push(error))
-    if (world.choresEveryMs) void this.#doChores(this.instance)
+    this.#startChores(this.instance)
   }
 
-  async #doChores(instance: Instance) {
-    const { clock, choresEveryMs } = this.#world
-    const chores = [
-      purger(instance),
-      () => pollKafka(instance),
-      () => instance.host.backend.prune(Math.floor(clock.now())),
-    ]
+  #startChores(instance: Instance) {
+    const { clock, choresEveryMs, commandsEveryMs } = this.#world
+    const prune = () => instance.host.backend.prune(Math.floor(clock.now()))
+    if (choresEveryMs) void this.#repeat(choresEveryMs, [purger(instance), () => pollKafka(instance), prune])
+    if (commandsEveryMs) void this.#repeat(commandsEveryMs, [() => pollCommands(instance)])
+  }
+
+  async #repeat(everyMs: number, chores: (() => Promise<unknown>)[]) {
     while (!this.dead) {
-      await sleep(clock, choresEveryMs)
+      await sleep(this.#world.clock, everyMs)
       for (const chore of chores)
         await chore().catch((error) => error.code === 'INJECTED' || this.dead || this.#world.defects.push(error))
     }

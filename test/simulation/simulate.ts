@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict'
-import { job } from './job.ts'
-import { checkPromises } from './model.ts'
+import type { Topology } from '../../index.ts'
+import { batchScenario } from './batch-scenario.ts'
+import { TableScenario } from './table-scenario.ts'
 import { CALM, World } from './world.ts'
 
 const WEAK_SPOTS = [
@@ -13,25 +14,10 @@ const WEAK_SPOTS = [
 ]
 const ROUNDS = 40
 const RECOVERY_MS = 60_000
+/** A seed that is a multiple of this runs the table job, and any other the batch job. */
+const TABLE_SEEDS = 4
 
-function sendOrder(world: World, partitions: number, sent) {
-  const { dice } = world
-  const serial = sent.length
-  const repeated = serial > 0 && dice.chance(0.15) ? dice.pick(sent) : undefined
-  const order = {
-    serial,
-    id: repeated?.id ?? `order-${serial}`,
-    key: repeated?.key ?? `key-${dice.below(4)}`,
-    partition: dice.below(partitions),
-    sentAt: Math.floor(world.clock.now()),
-    throws: dice.chance(0.04),
-    garbage: dice.chance(0.04),
-  }
-  sent.push(order)
-  world.send('orders', order.partition, order.garbage ? `serial ${serial}` : JSON.stringify(order))
-}
-
-function disturb(world: World) {
+function disturb(world: World, job: Topology) {
   const { dice, clock, living } = world
   if (living.length === 0 || (living.length < 4 && dice.chance(living.length === 1 ? 0.5 : 0.1))) world.launch(job)
   else if (dice.chance(0.04)) void dice.pick(living).stop()
@@ -44,13 +30,17 @@ function disturb(world: World) {
   }
 }
 
+function checkInstances({ defects, living }: World) {
+  if (defects.length > 0) throw defects[0]
+  for (const { instance } of living) assert.deepEqual(instance!.problems.list(), [], 'no instance needs a restart')
+}
+
 /** One run with faults, then calm, then the checks. A failure has the world, and so its log, attached. */
 export async function simulate(seed: number) {
   const world = new World(seed)
   const { dice } = world
   const partitions = 1 + dice.below(3)
-  for (const topic of ['orders', 'batches', 'running', 'dead']) world.createTopic(topic, partitions)
-  world.createTopic('copies', 1)
+  const scenario = seed % TABLE_SEEDS === 0 ? new TableScenario(world, partitions) : batchScenario(world, partitions)
   world.tuning = { ...world.tuning, memoryBytes: dice.pick([4096, 32_768, 2 ** 28]), probeMs: 100 }
   world.choresEveryMs = dice.pick([2500, 10_000])
   // Each run leans on other faults, which finds more than an even mix.
@@ -64,22 +54,21 @@ export async function simulate(seed: number) {
     crashesAt: dice.chance(0.3) ? dice.pick(WEAK_SPOTS) : '',
   }
 
-  const sent = []
   try {
     for (let round = 0; round < ROUNDS; round++) {
-      disturb(world)
-      for (let left = dice.below(4); left > 0; left--) sendOrder(world, partitions, sent)
+      disturb(world, scenario.topology)
+      scenario.play()
       await world.advance(dice.pick([0, 2, 30, 300, 1500, 4000]))
     }
     world.rates = CALM
     await world.advance(RECOVERY_MS / 2)
-    if (world.living.length === 0) world.launch(job)
+    if (world.living.length === 0) world.launch(scenario.topology)
     await world.advance(RECOVERY_MS / 2)
 
-    if (world.defects.length > 0) throw world.defects[0]
-    for (const { instance } of world.living)
-      assert.deepEqual(instance!.problems.list(), [], 'no instance needs a restart')
-    await checkPromises(world, sent)
+    checkInstances(world)
+    await scenario.check()
+    checkInstances(world)
+    assert.deepEqual((await world.reconcile()).imbalances, [], 'the books balance')
   } catch (error) {
     const again = `npm run simulate -- --first ${seed} --seeds 1 --log`
     throw Object.assign(new Error(`Seed ${seed} failed. To repeat it: ${again}`, { cause: error }), { world })

@@ -5,17 +5,20 @@ const SEEDS = 150
 
 test('the promises hold through crashes, freezes, outages and failed calls', { timeout: 120_000 }, async () => {
   const struck = new Set()
+  const redriven = new Set()
   for (let seed = 1; seed <= SEEDS; seed++) {
-    const { faults } = await simulate(seed).catch((error) =>
+    const { faults, backend } = await simulate(seed).catch((error) =>
       Promise.reject(new Error(error.message, { cause: error.cause })),
     )
     for (const fault of Object.keys(faults)) struck.add(fault)
+    for (const { code } of await backend.deadLetters.read({ states: ['redriven'] }, 0, Infinity)) redriven.add(code)
   }
-  expect([...struck].sort()).toEqual(['crash', 'freeze', 'late', 'outage', 'refused', 'stop', 'unanswered'])
+  expect([...struck].sort()).toEqual(['crash', 'freeze', 'late', 'lock', 'outage', 'refused', 'stop', 'unanswered'])
+  expect([...redriven].sort()).toEqual(['PARKED', 'ROW_REFUSED', 'THREW', 'VERSION_GAP'])
 })
 
-test('a seed repeats its run call for call', async () => {
-  const [one, other] = [await simulate(7), await simulate(7)]
+test.each([7, 8])('seed %i repeats its run call for call', async (seed) => {
+  const [one, other] = [await simulate(seed), await simulate(seed)]
   expect(one.log.length).toBeGreaterThan(100)
   expect(other.log).toEqual(one.log)
 })

@@ -1,4 +1,5 @@
 import { VirtualClock } from '../../core/virtual-clock.ts'
+import { reconcile } from '../../runtime/admin/reconcile.ts'
 import { seededIds } from '../../runtime/driver/seeded-ids.ts'
 import { DEFAULT_TUNING } from '../../runtime/instance/host.ts'
 import { MemoryCluster } from '../../runtime/memory/memory-cluster.ts'
@@ -19,6 +20,8 @@ export class World {
   machines: Machine[] = []
   tuning = DEFAULT_TUNING
   choresEveryMs = 0
+  /** How often an instance looks for redrives. Never, if 0. */
+  commandsEveryMs = 0
   /** The chance of each fault at each await point, and the calls at which it is far higher. */
   rates = CALM
   readonly downUntil = { mysql: 0, kafka: 0 }
@@ -36,6 +39,15 @@ export class World {
 
   get living() {
     return this.machines.filter(({ dead, stopping }) => !dead && !stopping)
+  }
+
+  /** As an operator's process reaches them, without faults. */
+  get servers() {
+    return { app: 'simulated', backend: this.backend, transport: this.cluster.connect(), clock: this.clock }
+  }
+
+  reconcile() {
+    return reconcile(this.servers, {})
   }
 
   trace(line: string) {
