@@ -1,6 +1,5 @@
 import { createInterface } from 'node:readline'
 import { messageOf } from '../core/errors.ts'
-import type { Contender } from './contenders/contender.ts'
 import { buildKafkaStreams } from './contenders/kafka-streams.ts'
 import { Backlogs } from './input/backlogs.ts'
 import type { Figures } from './measure/figures.ts'
@@ -8,18 +7,17 @@ import { type Options, parseOptions } from './options.ts'
 import { headline, report } from './report.ts'
 import { Run } from './run.ts'
 import { type Servers, startServers } from './servers.ts'
-import { type Trial, trialsFor } from './trials.ts'
+import { type Entry, type Trial, trialsFor } from './trials.ts'
 
 /** The contenders take turns, so that a machine that drifts affects them alike. */
 async function runTrial(servers: Servers, backlogs: Backlogs, trial: Trial, runs: number): Promise<void> {
-  const results = new Map<Contender, Figures[]>(trial.contenders.map((contender) => [contender, []]))
+  const results = new Map<Entry, Figures[]>(trial.entries.map((entry) => [entry, []]))
   for (let round = 1; round <= runs; round++) {
-    for (const [contender, measured] of results) {
-      const workload = { ...trial.workload, events: Math.min(trial.workload.events, contender.maxEvents ?? Infinity) }
+    for (const [{ label, contender, workload }, measured] of results) {
       const backlog = workload.history === 0 ? await backlogs.topicFor(workload) : undefined
       const figures = await new Run(servers, contender, workload, backlog).within(trial.measure)
       measured.push(figures)
-      console.error(`${trial.title}, run ${round} of ${runs}, ${contender.label}: ${headline(figures)}, verified`)
+      console.error(`${trial.title}, run ${round} of ${runs}, ${label}: ${headline(figures)}, verified`)
     }
   }
   console.log(report(trial.title, results))
@@ -33,7 +31,7 @@ function fail(error: unknown): void {
 async function bench(options: Options): Promise<void> {
   if (process.platform !== 'linux') throw new Error('The benchmark reads /proc, so it needs Linux.')
   const trials = await trialsFor(options)
-  if (trials.some(({ contenders }) => contenders.some(({ name }) => name === 'kafka-streams')))
+  if (trials.some(({ entries }) => entries.some(({ contender }) => contender.name === 'kafka-streams')))
     await buildKafkaStreams()
   console.error('Starting Kafka and MySQL...')
   const servers = await startServers()

@@ -70,7 +70,7 @@ export function parseOptions(): Options {
     .option('--takeover', 'time the first minute after a takeover')
     .option('--memory <size>', 'MILLRACE_MEMORY, such as 32MiB')
     .option('--partitions <n>', 'partitions of every topic, in place of 6', count)
-    .option('--keys <n>', 'warehouses, or keys to count', count)
+    .option('--keys <n>', 'warehouses, keys to count, or open orders', count)
     .addOption(new Option('--latency', 'delays at a steady 8,000 events/s').conflicts([...history, 'idle', 'events']))
     .addOption(new Option('--idle', 'CPU and MySQL writes with no input, on 100 partitions').conflicts(history))
     .option('--seconds <n>', 'how long --latency and --idle measure', count, 30)

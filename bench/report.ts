@@ -1,6 +1,8 @@
-import type { Contender } from './contenders/contender.ts'
 import { type Figures, RATE } from './measure/figures.ts'
 import { quantile } from './measure/statistics.ts'
+import type { Entry } from './trials.ts'
+
+type Results = ReadonlyMap<Entry, readonly Figures[]>
 
 const number = new Intl.NumberFormat('en', { maximumSignificantDigits: 3 })
 
@@ -26,14 +28,23 @@ function markdownTable(rows: readonly string[][]): string {
     .join('\n')
 }
 
+function medianRate(results: Results, entry: Entry): number {
+  return quantile(valuesOf(results.get(entry) ?? [], RATE), 0.5)
+}
+
+function slowdowns(results: Results): string[] {
+  return [...results.keys()].flatMap((entry) => {
+    const { label, baseline } = entry
+    const times = baseline && medianRate(results, baseline) / medianRate(results, entry)
+    return times ? `${label}: ${number.format(times)}x the time of ${baseline.label}` : []
+  })
+}
+
 /** Each Millrace setting against each peer's best. */
-function ratios(results: ReadonlyMap<Contender, readonly Figures[]>): string[] {
-  const rated = Array.from(results, ([contender, runs]) => ({
-    ...contender,
-    rate: quantile(valuesOf(runs, RATE), 0.5),
-  }))
+function ratios(results: Results): string[] {
+  const rated = Array.from(results.keys(), (entry) => ({ ...entry, rate: medianRate(results, entry) }))
   const fastestFirst = rated.filter(({ rate }) => rate > 0).sort((a, b) => b.rate - a.rate)
-  const { millrace = [], ...peers } = Object.groupBy(fastestFirst, ({ name }) => name)
+  const { millrace = [], ...peers } = Object.groupBy(fastestFirst, ({ contender }) => contender.name)
   return millrace.flatMap((ours) =>
     Object.values(peers).map(([best]) => `${ours.label} / ${best.label}: ${number.format(ours.rate / best.rate)}x`),
   )
@@ -45,7 +56,7 @@ export function headline(figures: Figures): string {
 }
 
 /** Medians, with the least and the most of the runs, then the ratios. */
-export function report(title: string, results: ReadonlyMap<Contender, readonly Figures[]>): string {
+export function report(title: string, results: Results): string {
   const columns = [...results.values()]
   const names = new Set(columns.flat().flatMap(Object.keys))
   const table = markdownTable([
@@ -54,5 +65,5 @@ export function report(title: string, results: ReadonlyMap<Contender, readonly F
   ])
   const untimed = columns.flat().filter((figures) => Number.isNaN(figures[RATE])).length
   const advice = untimed > 0 ? [`Runs with too few commits to time: ${untimed}. Raise --events.`] : []
-  return ['', table, '', ...ratios(results), ...advice].join('\n')
+  return ['', table, '', ...ratios(results), ...slowdowns(results), ...advice].join('\n')
 }

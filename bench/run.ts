@@ -2,11 +2,18 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import { freePort } from '../scripts/services/free-port.ts'
 import { createTopics } from '../scripts/services/topics.ts'
 import { type Program, Workspace } from '../scripts/services/workspace.ts'
+import { createOrders } from './changes/orders-table.ts'
 import type { Contender } from './contenders/contender.ts'
 import type { Servers } from './servers.ts'
 import type { Workload } from './workloads.ts'
 
-const OUTPUTS = { warehouse: ['batches', 'amendments', 'dead-letters'], count: ['results'], filter: ['results'] }
+const OUTPUTS = {
+  warehouse: ['batches', 'amendments', 'dead-letters'],
+  count: ['results'],
+  filter: ['results'],
+  upsert: ['dead-letters'],
+  'in-order': ['results'],
+}
 /** Short, so that the last batches come out soon after the backlog ends. */
 const IDLE = '3s'
 const POLL_MS = 50
@@ -40,6 +47,10 @@ export class Run {
     this.outputs = new Map(OUTPUTS[workload.job].map((suffix) => [suffix, `${this.#name}-${suffix}`]))
   }
 
+  get database(): string {
+    return this.#name
+  }
+
   get pids(): number[] {
     return this.#programs.map(({ pid }) => pid)
   }
@@ -51,6 +62,7 @@ export class Run {
     try {
       await createTopics(kafka.brokers, Object.fromEntries(topics.map((topic) => [topic, this.workload.partitions])))
       await query(`CREATE DATABASE ${this.#name}`)
+      if (this.workload.job === 'upsert') await query(createOrders(this.#name))
       return await work(this)
     } finally {
       this.#programs = []

@@ -4,6 +4,7 @@ import { handWritten } from './contenders/hand-written.ts'
 import { kafkaStreams, ROCKSDB_SETTINGS } from './contenders/kafka-streams.ts'
 import { millrace } from './contenders/millrace.ts'
 import { fileOrders } from './input/file-orders.ts'
+import { generatedChanges, REFUSALS, REFUSED_PERCENT, type Refusal } from './input/generated-changes.ts'
 import { generatedOrders } from './input/generated-orders.ts'
 import type { Figures } from './measure/figures.ts'
 import { CORES, type Options } from './options.ts'
@@ -13,11 +14,19 @@ import { idle } from './scenarios/idle.ts'
 import { EVENTS_PER_SECOND, latency } from './scenarios/latency.ts'
 import { type Job, WORKLOADS, type Workload, type WorkloadName } from './workloads.ts'
 
+/** One column of the report. */
+export interface Entry {
+  readonly label: string
+  readonly contender: Contender
+  readonly workload: Workload
+  /** The same contender on easier input, whose time this one's is compared with. */
+  readonly baseline?: Entry
+}
+
 /** One table of the report. */
 export interface Trial {
   readonly title: string
-  readonly workload: Workload
-  readonly contenders: readonly Contender[]
+  readonly entries: readonly Entry[]
   measure(run: Run): Promise<Figures>
 }
 
@@ -31,6 +40,8 @@ const ALL_SCENARIOS: readonly Partial<Options>[] = [
   { events: 30_000_000, contenders: ['millrace'], instances: [1] },
   { partitions: 60 },
   { keys: 2000 },
+  // No two events share a row, so a checkpoint cannot leave any out.
+  { workloads: ['upsert'], keys: 1e9, events: 800_000, contenders: ['millrace', 'hand-written-100'] },
   { latency: true },
   { idle: true },
 ]
@@ -41,6 +52,13 @@ const IDLE_INPUT = { partitions: 100, events: 10_000 }
 /** Batches are sealed by their deadline, never by size. */
 const LATENCY_LIMITS = { maxWait: '2s', maxSize: 1_000_000, history: EVENTS_PER_SECOND } as const
 
+const KAFKA_STREAMS_JOBS: readonly Job[] = ['warehouse', 'count', 'filter']
+/** Elsewhere, Kafka Streams is the one peer that runs unasked. */
+const USUAL: Partial<Record<WorkloadName | 'file', readonly ContenderName[]>> = {
+  warehouse: CONTENDERS,
+  upsert: ['millrace', 'hand-written-100'],
+}
+
 function scenariosOf(options: Options): string[] {
   return SCENARIOS.filter((name) => options[name]).map((name) =>
     options[name] === true ? name : `${name} ${options[name]}`,
@@ -49,25 +67,23 @@ function scenariosOf(options: Options): string[] {
 
 function contendersFor(name: WorkloadName | 'file', job: Job, options: Options): Contender[] {
   const alone = scenariosOf(options).length > 0
-  const { instances = alone ? [1] : [1, CORES], threads = [CORES], commitMs = [1000] } = options
+  const { instances = alone || name === 'refused' ? [1] : [1, CORES], threads = [CORES], commitMs = [1000] } = options
   const { rocksdb = name === 'count-large' ? ROCKSDB_SETTINGS : (['large'] as const) } = options
-  const usual: readonly ContenderName[] = alone
-    ? ['millrace']
-    : name === 'warehouse'
-      ? CONTENDERS
-      : ['millrace', 'kafka-streams']
+  const usual: readonly ContenderName[] = alone ? ['millrace'] : (USUAL[name] ?? ['millrace', 'kafka-streams'])
   const contenders = (options.contenders ?? usual).flatMap((contender) => {
     if (contender === 'millrace') return Array.from(new Set(instances), (count) => millrace(count, options))
+    if (name === 'refused') return []
     if (contender === 'kafka-streams') {
+      if (!KAFKA_STREAMS_JOBS.includes(job)) return []
       return threads.flatMap((count) => commitMs.flatMap((ms) => rocksdb.map((each) => kafkaStreams(count, ms, each))))
     }
-    return job === 'warehouse' ? [handWritten(contender)] : []
+    return handWritten(contender, job) ?? []
   })
-  if (contenders.length === 0) throw new Error(`The hand-written service has no ${job} job. Choose another contender.`)
-  return contenders
+  if (contenders.length > 0 || options.all) return contenders
+  throw new Error(`None of those contenders runs ${name}. Choose another.`)
 }
 
-async function workloadFor(name: WorkloadName | 'file', options: Options): Promise<Workload> {
+async function workloadFor(name: WorkloadName | 'file', options: Options, refusal?: Refusal): Promise<Workload> {
   const { file = '', seed, replay, takeover } = options
   const preset = name === 'file' ? { ...WORKLOADS.warehouse, events: FILE_EVENTS } : WORKLOADS[name]
   const usual = options.idle ? IDLE_INPUT : { partitions: PARTITIONS, events: preset.events }
@@ -76,19 +92,35 @@ async function workloadFor(name: WorkloadName | 'file', options: Options): Promi
   // A repeat's delay could not be told from its original's.
   const duplicateShare = options.latency ? 0 : DUPLICATE_SHARE
   const shape = { seed, keys, hotShare: preset.hotShare, duplicateShare, replayFrom: replay ? history : undefined }
-  const orders = name === 'file' ? await fileOrders(file) : generatedOrders(shape)
+  const ofChanges = preset.job === 'upsert' || preset.job === 'in-order'
+  const generated = ofChanges ? generatedChanges({ ...shape, refusal }) : generatedOrders(shape)
+  const orders = name === 'file' ? await fileOrders(file) : generated
   const workload: Workload = { ...preset, maxWait: '30m', partitions, events, history, orders }
   if (!options.latency) return workload
-  if (preset.job === 'count') throw new Error('--latency needs a warehouse workload, or filter.')
+  if (preset.job === 'count' || ofChanges) throw new Error('--latency needs a warehouse workload, or filter.')
   return { ...workload, ...LATENCY_LIMITS, events: options.seconds * EVENTS_PER_SECOND }
 }
 
-async function trialOf(name: WorkloadName | 'file', options: Options): Promise<Trial> {
+async function entriesFor(name: WorkloadName | 'file', options: Options): Promise<Entry[]> {
+  if (name === 'refused' && options.keys) throw new Error('--keys does not suit refused, where each event has its own.')
   const workload = await workloadFor(name, options)
+  const entries: Entry[] = []
+  for (const contender of contendersFor(name, workload.job, options)) {
+    const events = Math.min(workload.events, contender.maxEvents ?? Infinity)
+    const baseline = { label: contender.label, contender, workload: { ...workload, events } }
+    entries.push(baseline)
+    for (const refusal of name === 'refused' ? REFUSALS : []) {
+      const label = `${contender.label}, ${REFUSED_PERCENT}% ${refusal}`
+      entries.push({ label, contender, workload: await workloadFor(name, options, refusal), baseline })
+    }
+  }
+  return entries
+}
+
+async function trialOf(name: WorkloadName | 'file', options: Options): Promise<Trial> {
   return {
     title: [name === 'file' ? basename(options.file ?? '') : name, ...scenariosOf(options)].join(', '),
-    workload,
-    contenders: contendersFor(name, workload.job, options),
+    entries: await entriesFor(name, options),
     measure(run) {
       if (options.latency) return latency(run)
       return options.idle ? idle(run, options.seconds) : drain(run, options.takeover === true)
@@ -102,9 +134,12 @@ function workloadNames({ all, workloads, file, latency }: Options): (WorkloadNam
   return named ?? (latency ? ['warehouse', 'filter'] : ['warehouse'])
 }
 
-export function trialsFor(options: Options): Promise<Trial[]> {
+export async function trialsFor(options: Options): Promise<Trial[]> {
   const plain = { ...options, all: false, file: undefined, contenders: undefined }
   const withScenarios = options.all && (options.contenders?.includes('millrace') ?? true)
   const scenarios = withScenarios ? ALL_SCENARIOS.map((scenario) => ({ ...plain, ...scenario })) : []
-  return Promise.all([options, ...scenarios].flatMap((each) => workloadNames(each).map((name) => trialOf(name, each))))
+  const trials = await Promise.all(
+    [options, ...scenarios].flatMap((each) => workloadNames(each).map((name) => trialOf(name, each))),
+  )
+  return trials.filter(({ entries }) => entries.length > 0)
 }

@@ -1,10 +1,10 @@
 import type { Orders } from './input/orders.ts'
 
-export type Job = 'warehouse' | 'count' | 'filter'
+export type Job = 'warehouse' | 'count' | 'filter' | 'upsert' | 'in-order'
 
 export interface Workload {
   readonly job: Job
-  /** The input's key is the warehouse. Otherwise it is the order, and the job must repartition. */
+  /** The input's key is the one that the job groups by. Otherwise the job must repartition. */
   readonly keyed: boolean
   readonly maxSize: number
   readonly maxWait: `${number}${'s' | 'm'}`
@@ -32,6 +32,10 @@ export const WORKLOADS = {
   count: { ...warehouse, job: 'count', keys: 10_000, events: 15_000_000 },
   'count-large': { ...warehouse, job: 'count', keys: 5_000_000, events: 5_000_000 },
   filter: { ...warehouse, job: 'filter', events: 15_000_000 },
+  upsert: { ...warehouse, job: 'upsert', keys: 20_000, events: 1_200_000 },
+  // Each event is a row of its own. A refused row that a newer version follows may be dropped as stale instead.
+  refused: { ...warehouse, job: 'upsert', keys: 2 ** 30, events: 800_000 },
+  'in-order': { ...warehouse, job: 'in-order', keys: 20_000, events: 1_000_000 },
 } as const satisfies Record<string, Preset>
 
 export type WorkloadName = keyof typeof WORKLOADS

@@ -1,20 +1,28 @@
 import { join } from 'node:path'
+import type { Job } from '../workloads.ts'
 import { type Contender, ROOT } from './contender.ts'
 
-const FORMS = {
-  'hand-written': { perTransaction: 1, maxEvents: 40_000 },
-  'hand-written-100': { perTransaction: 100, maxEvents: 150_000 },
-} as const
+type Name = 'hand-written' | 'hand-written-100'
 
-export function handWritten(name: keyof typeof FORMS): Contender {
-  const { perTransaction, maxEvents } = FORMS[name]
-  const command = [join(ROOT, 'scripts', 'with-node'), join(ROOT, 'bench', 'hand-written', 'service.ts')]
+const FORMS: Record<Name, Partial<Record<Job, { script: string; args?: string[]; maxEvents: number }>>> = {
+  'hand-written': { warehouse: { script: 'service.ts', args: ['1'], maxEvents: 40_000 } },
+  'hand-written-100': {
+    warehouse: { script: 'service.ts', args: ['100'], maxEvents: 150_000 },
+    upsert: { script: 'upsert-service.ts', maxEvents: 80_000 },
+  },
+}
+
+/** Undefined if it has no such job. */
+export function handWritten(name: Name, job: Job): Contender | undefined {
+  const form = FORMS[name][job]
+  if (!form) return undefined
+  const { script, args = [], maxEvents } = form
   return {
     name,
     label: name,
     processes: 1,
     repartitions: false,
     maxEvents,
-    command: () => [...command, String(perTransaction)],
+    command: () => [join(ROOT, 'scripts', 'with-node'), join(ROOT, 'bench', 'hand-written', script), ...args],
   }
 }

@@ -6,6 +6,8 @@ const TOPOLOGIES: Record<Job, string> = {
   warehouse: 'examples/warehouse/topology.ts',
   count: 'bench/millrace/count.ts',
   filter: 'bench/millrace/filter.ts',
+  upsert: 'bench/millrace/upsert.ts',
+  'in-order': 'bench/millrace/in-order.ts',
 }
 
 export function millrace(instances: number, { memory, cpuProf }: { memory?: string; cpuProf?: string }): Contender {

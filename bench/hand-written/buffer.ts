@@ -1,6 +1,6 @@
 import type { Connection } from 'mysql2/promise'
-import { createConnection } from 'mysql2/promise'
 import type { TransferRequest } from '../../examples/warehouse/request.ts'
+import { connect, SAVEPOINT, saveTogether } from './transaction.ts'
 
 const CREATE = `
   CREATE TABLE IF NOT EXISTS buffer (
@@ -25,11 +25,8 @@ const UPSERT = `
     ${['payload', 'updated_at', 'state', 'version'].map((name) => `${name} = IF(${NEWER}, new.${name}, buffer.${name})`)}`
 
 /** A sent row stays in the table, which is how a repeated order is recognised. */
-export async function openBuffer(url: string): Promise<Connection> {
-  const sql = await createConnection(url)
-  await sql.query('SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED')
-  await sql.query(CREATE)
-  return sql
+export function openBuffer(url: string): Promise<Connection> {
+  return connect(url, CREATE)
 }
 
 export async function upsert(sql: Connection, request: TransferRequest): Promise<void> {
@@ -39,30 +36,9 @@ export async function upsert(sql: Connection, request: TransferRequest): Promise
   await sql.execute(UPSERT, [location_id, order_id, version, JSON.stringify(request), state, now, now])
 }
 
-/** One commit for all. A savepoint before each lets a row that MySQL refuses be skipped alone; those are returned. */
 export function upsertTogether(sql: Connection, requests: readonly TransferRequest[]): Promise<TransferRequest[]> {
-  return despiteDeadlocks(async () => {
-    const refused: TransferRequest[] = []
-    await sql.beginTransaction()
-    for (const request of requests) {
-      await sql.query('SAVEPOINT event')
-      await upsert(sql, request).catch(async (error) => {
-        if (error.code !== 'ER_DATA_TOO_LONG') throw error
-        await sql.query('ROLLBACK TO event')
-        refused.push(request)
-      })
-    }
-    await sql.commit()
-    return refused
+  return saveTogether(sql, requests, async (request) => {
+    await sql.query(SAVEPOINT)
+    await upsert(sql, request)
   })
-}
-
-export async function despiteDeadlocks<T>(transaction: () => Promise<T>): Promise<T> {
-  for (;;) {
-    try {
-      return await transaction()
-    } catch (error) {
-      if (Object(error).code !== 'ER_LOCK_DEADLOCK') throw error
-    }
-  }
 }

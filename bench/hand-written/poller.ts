@@ -7,7 +7,7 @@ import type { TransferRequest } from '../../examples/warehouse/request.ts'
 import type { Settings } from '../../examples/warehouse/settings.ts'
 import type { TransferBatch } from '../../examples/warehouse/topics.ts'
 import { sumItems } from '../../examples/warehouse/totals.ts'
-import { despiteDeadlocks } from './buffer.ts'
+import { despiteDeadlocks } from './transaction.ts'
 
 const POLL_MS = 1000
 const PENDING = `

@@ -1,41 +1,21 @@
 import type { Item, TransferRequest } from '../../examples/warehouse/request.ts'
+import { draws, type Repeats } from './draws.ts'
 import { type Orders, orderId } from './orders.ts'
 
-export interface Shape {
-  readonly seed: number
+export interface Shape extends Repeats {
   readonly keys: number
   /** The share of orders that go to the first warehouse, before the rest are spread over all. */
   readonly hotShare: number
-  /** The share of events that repeat a recent one. */
-  readonly duplicateShare: number
-  /** From this event on, every other one repeats an order from before it. */
-  readonly replayFrom?: number
 }
 
-const DUPLICATE_REACH = 10_000
 const SKUS = 5000
 const CREATED_AT = new Date(Date.UTC(2027, 0, 1)).toISOString()
-const DRAW = { duplicate: 0, earlier: 1, hot: 2, location: 3, id: 4, lines: 5, items: 6 } as const
-
-/** MurmurHash3's finalizer. */
-function mix(word: number): number {
-  const first = Math.imul(word ^ (word >>> 16), 0x85ebca6b)
-  const second = Math.imul(first ^ (first >>> 13), 0xc2b2ae35)
-  return (second ^ (second >>> 16)) >>> 0
-}
+const DRAW = { hot: 2, location: 3, id: 4, lines: 5, items: 6 } as const
 
 /** Requests of about 174 bytes, with one to three items, a version, and ids in no sorted order. */
 export function generatedOrders(shape: Shape): Orders {
-  const { seed, keys, hotShare, duplicateShare, replayFrom = Infinity } = shape
-  const salt = mix(seed)
-  const random = (at: number, draw: number): number => mix(mix(at ^ salt) + Math.imul(draw + 1, 0x9e3779b9)) / 2 ** 32
-  const below = (limit: number, at: number, draw: number): number => Math.floor(random(at, draw) * limit)
-
-  function orderAt(event: number): number {
-    if (event >= replayFrom && event % 2 === 1) return orderAt(below(replayFrom, event, DRAW.earlier))
-    if (event === 0 || random(event, DRAW.duplicate) >= duplicateShare) return event
-    return orderAt(event - 1 - below(Math.min(event, DUPLICATE_REACH), event, DRAW.earlier))
-  }
+  const { keys, hotShare } = shape
+  const { random, below, orderAt } = draws(shape)
 
   function location(order: number): string {
     return `WH-${random(order, DRAW.hot) < hotShare ? 0 : below(keys, order, DRAW.location)}`

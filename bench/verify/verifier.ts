@@ -4,9 +4,17 @@ import type { Run } from '../run.ts'
 import type { Check } from './check.ts'
 import { countCheck } from './count-check.ts'
 import { filterCheck } from './filter-check.ts'
+import { inOrderCheck } from './in-order-check.ts'
+import { upsertCheck } from './upsert-check.ts'
 import { warehouseCheck } from './warehouse-check.ts'
 
-const CHECKS = { warehouse: warehouseCheck, count: countCheck, filter: filterCheck }
+const CHECKS = {
+  warehouse: warehouseCheck,
+  count: countCheck,
+  filter: filterCheck,
+  upsert: upsertCheck,
+  'in-order': inOrderCheck,
+}
 
 type OutputFeed = Feed & { offset: number }
 
@@ -42,6 +50,7 @@ export class Verifier {
         const behind = this.#feeds.find(({ offset }, at) => offset < ends[at])
         return behind && `${behind.topic} cannot be read past offset ${behind.offset}`
       })
+      await this.#check.inspect?.(this.#run)
     } finally {
       for (const feed of this.#feeds) transport.reader.remove(feed)
     }
