@@ -37,7 +37,6 @@ const ALL_SCENARIOS: readonly Partial<Options>[] = [
   { takeover: true, remembered: 3_000_000, events: 8_000_000 },
   // At two bytes an id, the Bloom filters are four times the cache, which is half of the memory.
   { memory: '32MiB', remembered: 34_000_000, events: 1_000_000 },
-  { events: 30_000_000, contenders: ['millrace'], instances: [1] },
   { partitions: 60 },
   { keys: 2000 },
   // No two events share a row, so a checkpoint cannot leave any out.

@@ -2,7 +2,6 @@ import { toBuffer } from '../../core/bytes.ts'
 import type { Page, Run } from '../backend.ts'
 import type { Hash } from './id-hasher.ts'
 import { ENTRY_BYTES, IndexEntries, type Location } from './index-entries.ts'
-import type { IndexTable } from './index-table.ts'
 
 const IDS_PER_BUCKET = 96
 /** A split-block Bloom filter: an id sets one bit in each word of one line. That is 16 bits an id. */
@@ -36,8 +35,9 @@ export class IndexRun {
     this.#lineCount = Math.ceil(run.count / IDS_PER_LINE)
   }
 
-  /** Lays the table's entries out as this run's pages, and keeps them all in memory. */
-  build({ entries, count }: IndexTable): Page[] {
+  /** Lays the entries out as this run's pages, and keeps them all in memory. Of two with one hash, the first is found. */
+  build(entries: IndexEntries): Page[] {
+    const { count } = this.run
     const starts = new Int32Array(this.bucketCount + 1)
     for (let at = 0; at < count; at++) starts[spread(entries.hash(at).h0, this.bucketCount) + 1]++
     for (let bucket = 0; bucket < this.bucketCount; bucket++) starts[bucket + 1] += starts[bucket]

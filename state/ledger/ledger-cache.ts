@@ -111,6 +111,7 @@ export class LedgerCache implements Cache {
   get dirtyBytes(): number {
     return (
       (this.#shortOfMemory ? this.#tail.count * ENTRY_BYTES : 0) +
+      this.#runs.dirtyBytes +
       this.#blocks.fresh.dirtyBytes +
       this.pending.dirtyBytes
     )

@@ -4,10 +4,11 @@ import type { CacheHost } from '../cache.ts'
 import type { Hash } from './id-hasher.ts'
 import { IndexEntries, type Location } from './index-entries.ts'
 import { IndexRun } from './index-run.ts'
-import { IndexTable } from './index-table.ts'
+import type { IndexTable } from './index-table.ts'
 
 const MERGE_WIDTH = 8
-const MAX_MERGED_IDS = 512 * 1024
+/** Three full tails. A merge holds 64 bytes for each. */
+const MAX_MERGED_IDS = 672 * 1024
 
 export const UNKNOWN = Symbol('unknown until loaded')
 
@@ -30,8 +31,13 @@ export class RunList {
     this.#nextId = runs.reduce((highest, run) => Math.max(highest, run.id), 0) + 1
   }
 
+  /** Buckets that wait for a checkpoint go with it, so they are not held against the cache. */
   get bytes(): number {
-    return this.#runs.reduce((sum, run) => sum + run.bucketBytes + run.filterBytes, 0)
+    return this.#runs.reduce((sum, run) => sum + run.filterBytes + (this.#isStored(run) ? run.bucketBytes : 0), 0)
+  }
+
+  get dirtyBytes(): number {
+    return this.#unsaved.keys().reduce((sum, run) => sum + run.bucketBytes, 0)
   }
 
   /** The id's newest location. After `UNKNOWN`, `load` and ask again. */
@@ -59,17 +65,18 @@ export class RunList {
   }
 
   /** Adds the table as the newest run. */
-  add(table: IndexTable, oldest: number, newest: number): void {
-    this.#runs.push(this.#build(table, oldest, newest))
+  add({ entries, count }: IndexTable, oldest: number, newest: number): void {
+    this.#runs.push(this.#build(entries, count, oldest, newest))
   }
 
   /** Joins small neighbours, so that a lookup probes few runs. Undefined when none qualify. */
   merge(): Promise<void> | undefined {
-    if (this.#unsaved.size > 0) return undefined
-    for (let at = 0; at + MERGE_WIDTH <= this.#runs.length; at++) {
-      const group = this.#runs.slice(at, at + MERGE_WIDTH)
-      if (group.some((run) => this.#pinned.has(run))) continue
-      if (this.#worthMerging(group.map(({ run }) => run))) return this.#merge(at, group)
+    if (this.#unsaved.size > 0 || this.#runs.length < MERGE_WIDTH) return undefined
+    for (let at = 0; at < this.#runs.length; at++) {
+      const group = this.#fullGroup(at)
+      if (group?.every((run) => this.#isStored(run)) && this.#worthMerging(group.map(({ run }) => run))) {
+        return this.#merge(at, group)
+      }
     }
     return undefined
   }
@@ -97,7 +104,7 @@ export class RunList {
 
   /** Filters go oldest first, so the same ones stay. Every lookup probes every run, which would defeat an LRU. */
   shrink(bytes: number, hard: boolean): void {
-    const stored = this.#runs.filter((run) => !this.#unsaved.has(run) && !this.#pinned.has(run))
+    const stored = this.#runs.filter((run) => this.#isStored(run))
     let excess = bytes
     for (const run of stored) {
       excess -= run.bucketBytes
@@ -110,31 +117,45 @@ export class RunList {
     }
   }
 
-  #worthMerging(runs: readonly Run[]): boolean {
-    const total = runs.reduce((sum, run) => sum + run.count, 0)
-    const spanMs = (runs[runs.length - 1].newest - runs[0].oldest) / BLOCK_IDS_PER_MS
-    return total <= MAX_MERGED_IDS && spanMs < this.#retentionMs / 4 && runs.every((run) => run.count <= total / 3)
+  #isStored(run: IndexRun): boolean {
+    return !this.#unsaved.has(run) && !this.#pinned.has(run)
   }
 
-  async #merge(at: number, group: readonly IndexRun[]): Promise<void> {
-    const table = new IndexTable()
-    for (const { run, bucketCount } of group) {
-      const ids = Array.from({ length: bucketCount }, (_, page) => ({ run: run.id, page }))
-      for (const page of await this.#readPages(ids)) {
-        const entries = new IndexEntries(new Uint8Array(page.bytes))
-        for (let position = 0; position < entries.length; position++) {
-          const { version, block } = entries.location(position)
-          table.set(entries.hash(position), version, block)
-        }
-      }
+  /** As many runs from `at` as one merge can take. Undefined while there is room for a run to come. */
+  #fullGroup(at: number): IndexRun[] | undefined {
+    let total = 0
+    for (let end = at; end < this.#runs.length; end++) {
+      total += this.#runs[end].run.count
+      if (total > MAX_MERGED_IDS) return this.#runs.slice(at, end)
+      if (end + 1 - at === MERGE_WIDTH) return this.#runs.slice(at, end + 1)
     }
-    this.#runs.splice(at, group.length, this.#build(table, group[0].run.oldest, group[group.length - 1].run.newest))
+    return undefined
+  }
+
+  /** No id is written again unless its run grows to more than twice its size. */
+  #worthMerging(runs: readonly Run[]): boolean {
+    if (runs.length === 0) return false
+    const total = runs.reduce((sum, run) => sum + run.count, 0)
+    const spanMs = (runs[runs.length - 1].newest - runs[0].oldest) / BLOCK_IDS_PER_MS
+    return spanMs < this.#retentionMs / 4 && runs.every((run) => run.count < total / 2)
+  }
+
+  /** The newest run's entries go first, so that they are found before older ones of the same id. */
+  async #merge(at: number, group: readonly IndexRun[]): Promise<void> {
+    const entries = IndexEntries.withRoom(group.reduce((sum, { run }) => sum + run.count, 0))
+    let end = 0
+    for (const { run, bucketCount } of group.toReversed()) {
+      const ids = Array.from({ length: bucketCount }, (_, page) => ({ run: run.id, page }))
+      for (const { bytes } of await this.#readPages(ids)) end += bytes.copy(entries.bytes, end)
+    }
+    const merged = this.#build(entries, entries.length, group[0].run.oldest, group[group.length - 1].run.newest)
+    this.#runs.splice(at, group.length, merged)
     this.#removed.push(...group.map(({ run }) => run.id))
   }
 
-  #build(table: IndexTable, oldest: number, newest: number): IndexRun {
-    const run = new IndexRun({ id: this.#nextId++, count: table.count, oldest, newest })
-    this.#unsaved.set(run, run.build(table))
+  #build(entries: IndexEntries, count: number, oldest: number, newest: number): IndexRun {
+    const run = new IndexRun({ id: this.#nextId++, count, oldest, newest })
+    this.#unsaved.set(run, run.build(entries))
     return run
   }
 
