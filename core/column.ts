@@ -2,6 +2,7 @@ import { isDate } from 'node:util/types'
 import { z } from 'zod'
 import { toBuffer } from './bytes.ts'
 import { json } from './serde.ts'
+import { toTime } from './time.ts'
 
 interface PlainTypes {
   boolean: boolean
@@ -60,7 +61,7 @@ const jsonSerde = json()
 
 function times(length: (column: Column) => number): Family {
   return {
-    takes: 'a Date in the years 1000 to 9999',
+    takes: 'a valid Date in the years 1000 to 9999 (in a patch, ISO 8601 text)',
     toCell(value, column) {
       const year = isDate(value) ? value.getUTCFullYear() : Number.NaN
       if (!(year >= 1000 && year <= 9999)) return undefined
@@ -68,7 +69,7 @@ function times(length: (column: Column) => number): Family {
       return `${(value as Date).toISOString().slice(0, -1)}000`.slice(0, length(column)).replace('T', ' ')
     },
     toValue: (cell) => new Date(cell.includes(' ') ? `${cell.replace(' ', 'T')}Z` : cell),
-    revive: (text) => (ISO_TIME.safeParse(text).success ? new Date(text) : text),
+    revive: (text) => new Date(ISO_TIME.safeParse(text).success ? text : (toTime(text) ?? Number.NaN)),
   }
 }
 

@@ -162,3 +162,13 @@ test('under stop, a refused row stops the task', async () => {
   await driver.admin.discard({})
   expect(await driver.rows(notes)).toMatchObject([{ id: 'next' }])
 })
+
+test.each(['2027-01-02T10:00:00.000Z', '2027-01-02 10:00:00', '2027-01-02T17:00+0700'])(
+  'a patch may give a time as %s',
+  async (at) => {
+    const log = sqlTable('log', { columns: { id: 'varchar(1)', at: 'datetime', n: 'int' }, key: ['id'], version: 'n' })
+    await using driver = await write(log, [{ id: 'long', n: 1 }], false, (row) => ({ ...row, at: new Date(0) }))
+    await driver.admin.redrive({ id: 1 }, { value: `\ufeff${JSON.stringify({ id: 'a', at, n: 1 })}\r\n` })
+    expect(await driver.rows(log)).toEqual([{ id: 'a', at: new Date('2027-01-02T10:00:00Z'), n: 1 }])
+  },
+)
