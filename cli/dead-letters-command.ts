@@ -118,7 +118,7 @@ async function redriveCommand(id: number[] | undefined, options: Redriving): Pro
   const lines = [
     `${redriven} redriven, ${failed} failed again.`,
     ...causes,
-    ...(waiting > 0 ? [`No task took ${waiting} more. They are redriven when theirs next runs.`] : []),
+    ...(waiting > 0 ? [`${waiting} wait for their task to run, or behind another letter.`] : []),
     ...(notAsked > 0 ? [`${notAsked} had not had their turn, and stay open.`] : []),
   ]
   await print(json ? [JSON.stringify(outcome)] : lines)

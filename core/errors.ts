@@ -28,6 +28,9 @@ export class RecordError extends MillraceError {
   }
 }
 
+/** The record came too soon. Its dead letter holds nothing up, since a later record may be what it needs. */
+export class EarlyRecordError extends RecordError {}
+
 /** Going on could lose or repeat records, so the task stops until an operator acts. */
 export class StopError extends MillraceError {}
 

@@ -61,11 +61,8 @@ export interface KeyContext<Out, P extends string = string, Outlets = NoOutlets>
    * headers.
    */
   release(make: () => Out, from?: Omit<KeptRecord<unknown>, 'value'>): void
-  /**
-   * Dead-letters a record that the processor has kept, while this call stands. A redrive gives it to `process` again.
-   * With `holds: false`, later records go on whatever the source's `onError`.
-   */
-  reject(record: KeptRecord<unknown>, error: Error, options?: { readonly holds?: boolean }): void
+  /** Dead-letters a record that the processor has kept, while this call stands. A redrive gives it to `process` again. */
+  reject(record: KeptRecord<unknown>, error: Error): void
   /** For a processor with `waiting`: how many records it has passed on, or by how many more or fewer now wait. */
   count(what: 'passed' | 'waiting', records: number): void
   /** Counts the record as dropped. The reason becomes a metric label. */

@@ -1,4 +1,4 @@
-import { RecordError } from '../../core/errors.ts'
+import { EarlyRecordError, RecordError } from '../../core/errors.ts'
 import type { Version } from '../../core/version.ts'
 import { mapStore, type Store } from '../../state/stores.ts'
 import type { RecordedMetric } from '../metric.ts'
@@ -71,17 +71,14 @@ export function contiguous<V>(
     const slot = context.entries(early).at(subKeyOf(version))
     if (slot.get()) return context.drop('duplicate')
     if (version === last + 1n) return pass(context, record.value, version, held)
-    const { value, timestamp, headers } = record
-    const kept = { value, timestamp, headers, attempts: context.attempts, heldAt: context.now }
     if (held >= maxHeld) {
-      const error = new RecordError(
+      throw new EarlyRecordError(
         'TOO_MANY_HELD',
         `The key already has ${held} records that wait for version ${last + 1n}.`,
       )
-      // To hold the key would park the very record that fills the gap.
-      return void context.reject(kept, error, { holds: false })
     }
-    slot.set(kept)
+    const { value, timestamp, headers } = record
+    slot.set({ value, timestamp, headers, attempts: context.attempts, heldAt: context.now })
     context.count('waiting', 1)
     if (held === 0) context.schedule('timeout', { at: context.now + maxWait })
     save(context, last, held + 1)

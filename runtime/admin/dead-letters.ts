@@ -40,7 +40,7 @@ export interface RedriveOutcome {
   readonly redriven: number
   /** These are open again, with the new error. */
   readonly failed: number
-  /** No task took these within 30 s. They are redriven when theirs next runs. */
+  /** No task took these within 30 s, or they are parked behind another letter. They run when they can. */
   readonly waiting: number
   /** With a `rate`, those that had not had their turn by then. They stay open. */
   readonly notAsked: number
@@ -117,7 +117,7 @@ export async function redrive(
     const counts = await deadLetters.count({ ids })
     all += ids.length
     failed += counts.open ?? 0
-    waiting += counts.redrive ?? 0
+    waiting += (counts.redrive ?? 0) + (counts.parked ?? 0)
   }
   return { redriven: all - failed - waiting, failed, waiting, notAsked: running ? 0 : Math.max(0, total - all) }
 }

@@ -8,7 +8,8 @@ import type { Seats } from './seats.ts'
 const RETRY_MS = 250
 const LOCKS = [TABLE_LOCKED, ROWS_LOCKED]
 
-type Rehearsal = (session: TableSession) => Promise<unknown>
+/** `onTable` hears of each table as its turn comes. */
+export type Rehearsal = (session: TableSession, onTable: (table: SqlTable) => void) => Promise<unknown>
 
 interface Parked {
   readonly table: SqlTable
@@ -42,7 +43,8 @@ export class Parking {
   park(seat: Seat, table: SqlTable, error: TableError, rehearsal: Rehearsal): void {
     this.#parts.halt(seat, error)
     seat.retryAt = Infinity
-    this.#passed.delete(seat)
+    if (error.code === TABLE_LOCKED) this.#passed.clear()
+    else this.#passed.delete(seat)
     this.#parked.set(seat, { table, error, rehearsal })
   }
 
@@ -65,10 +67,15 @@ export class Parking {
     const locked = new Set<SqlTable>()
     for (const [seat, parked] of [...this.#parked]) {
       if (locked.has(parked.table)) continue
-      const error = seats.all.includes(seat) && (await host.backend.rehearse(parked.rehearsal).catch((error) => error))
+      let { table } = parked
+      const rehearsal = (session: TableSession): Promise<unknown> =>
+        parked.rehearsal(session, (next) => {
+          table = next
+        })
+      const error = seats.all.includes(seat) && (await host.backend.rehearse(rehearsal).catch((error) => error))
       if (error instanceof TableError) {
-        this.#parked.set(seat, { ...parked, error })
-        if (error.code === TABLE_LOCKED) locked.add(parked.table)
+        this.#parked.set(seat, { ...parked, table, error })
+        if (error.code === TABLE_LOCKED) locked.add(table)
       } else if (!error) {
         this.#parked.delete(seat)
         this.#passed.add(seat)

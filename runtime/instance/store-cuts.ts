@@ -7,7 +7,7 @@ import { Results } from '../task/results.ts'
 import type { Cut, Task } from '../task/task.ts'
 import { type RowWork, writeRows } from '../task/write-rows.ts'
 import type { Host } from './host.ts'
-import type { Parking } from './parking.ts'
+import type { Parking, Rehearsal } from './parking.ts'
 import type { Seat } from './seat.ts'
 
 /** A task's cut, ready to be stored. */
@@ -28,7 +28,8 @@ interface Job extends RowWork {
 export async function storeCuts(host: Host, parking: Parking, drafts: readonly Draft[]): Promise<readonly Draft[]> {
   const jobs = jobsOf(host, drafts)
   const park = (job: Job, error: TableError): Promise<readonly Draft[]> => {
-    const rehearsal = (session: TableSession) => writeJobs(host, session, jobsOf(host, [job.draft]), () => {})
+    const rehearsal: Rehearsal = (session, onTable) =>
+      writeJobs(host, session, jobsOf(host, [job.draft]), ({ step }) => onTable(step.table))
     parking.park(job.draft.seat, job.step.table, error, rehearsal)
     return storeCuts(
       host,

@@ -147,12 +147,12 @@ export class Context implements KeyContext<unknown, string, Record<string, unkno
     this.#unit.add({ kind: 'release', step: this.#station.step.name, key: this.key, make, from })
   }
 
-  reject(record: KeptRecord<unknown>, error: Error, { holds = true } = {}): void {
+  reject(record: KeptRecord<unknown>, error: Error): void {
     this.checkOpen()
     const { timestamp, headers, attempts } = record
     // A copy, which also refuses a value that no dead letter could hold.
     const kept = { value: Snapshot.of(record.value).read(), timestamp, headers, attempts }
-    this.#unit.add({ kind: 'reject', step: this.#station.step.name, key: this.key, record: kept, error, holds })
+    this.#unit.add({ kind: 'reject', step: this.#station.step.name, key: this.key, record: kept, error })
   }
 
   count(what: 'passed' | 'waiting', records: number): void {

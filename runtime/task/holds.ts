@@ -45,7 +45,7 @@ export class Holds {
       : new StopError('TOO_MANY_HELD_KEYS', `Dead letters hold ${MAX_HELD_KEYS} keys of this task. ${WAY_OUT}`)
   }
 
-  /** Call it from time to time. Between two calls the task runs at most one page of letters. */
+  /** Call it from time to time. Each call allows one page of redrives, so that input goes on between them. */
   offer(asked: boolean): void {
     this.due ||= asked || this.#lookAgain
   }
@@ -56,8 +56,12 @@ export class Holds {
   }
 
   of(origin: Unit['origin']): string | undefined {
-    if (origin.kind === 'letter') return origin.letter.hold
-    return origin.kind === 'record' ? this.#ofBytes(origin.raw.key) : this.ofKey(origin.key)
+    if (origin.kind !== 'letter')
+      return origin.kind === 'record' ? this.#ofBytes(origin.raw.key) : this.ofKey(origin.key)
+    const { hold, key, origin: began } = origin.letter
+    // One that goes into a step and has no hold is a table's row.
+    if (hold !== undefined || 'as' in began) return hold
+    return 'topic' in began ? this.#ofBytes(key) : this.ofKey(key?.toString() ?? null)
   }
 
   isHeld(hold: string | undefined): boolean {
@@ -66,8 +70,10 @@ export class Holds {
 
   /** Punctuators fire for a held key too, but what they release waits. */
   mustWait({ origin }: Unit): boolean {
-    if (this.#inForce.size === 0 || origin.kind === 'punctuation') return false
-    return (origin.kind !== 'letter' || origin.letter.state === 'parked') && this.isHeld(this.of(origin))
+    if (this.#held.size === 0 || origin.kind === 'punctuation') return false
+    if (origin.kind !== 'letter' || origin.letter.state === 'parked') return this.isHeld(this.of(origin))
+    // A letter that held nothing must not overtake one that does.
+    return origin.letter.hold === undefined && this.#held.has(this.of(origin) ?? '')
   }
 
   add(hold: string | undefined): void {
@@ -96,7 +102,8 @@ export class Holds {
     if (letters.length > 0) await run(letters)
     this.#inForce = this.#held
     this.#lookAgain = letters.length > 0
-    this.due = false
+    // Parked records go before new input, which could otherwise park more than each page releases.
+    this.due = full && letters.some(({ state }) => state === 'parked')
   }
 
   #ofBytes(key: Bytes | null): string | undefined {

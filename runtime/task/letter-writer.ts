@@ -1,3 +1,4 @@
+import { EarlyRecordError } from '../../core/errors.ts'
 import { encodeUnbounded } from '../../core/stored-value.ts'
 import type { LetterContent } from '../../state/dead-letter.ts'
 import type { Stage } from '../../topology/stage.ts'
@@ -45,7 +46,7 @@ export class LetterWriter {
     const { origin, firstStep, entered, attempts } = unit
     const record = recordOf(unit, now)
     const cause = causeOf(failure, now)
-    const hold = this.#holds.of(origin)
+    const hold = failure.error instanceof EarlyRecordError ? undefined : this.#holds.of(origin)
     const id = origin.kind === 'letter' ? origin.letter.id : undefined
     const turn = turnOf(this.#stage, record.origin)
     results.addLetter({ ...record, ...cause, id, state: 'open', attempts, hold, turn })
@@ -57,18 +58,20 @@ export class LetterWriter {
   /** One that is parked already stays so. */
   park(unit: Unit, now: number, results: Results): void {
     const { origin, firstStep, entered } = unit
-    if (origin.kind === 'letter') return
+    const { id, state, attempts = 0 } = origin.kind === 'letter' ? origin.letter : {}
+    if (state === 'parked') return
+    if (state) results.tally.add(countName('redriven', firstStep), 1)
     const edges = entered ? [] : this.#stage.steps.find(({ name }) => name === firstStep)?.next
     const step = edges?.find(({ outlet }) => outlet === MAIN_OUTLET)?.step.name ?? firstStep
     const record = recordOf(unit, now)
     const [hold, turn] = [this.#holds.of(origin), turnOf(this.#stage, record.origin)]
-    results.addLetter({ ...record, ...waitingAt(step, now), state: 'parked', attempts: 0, hold, turn })
+    results.addLetter({ ...record, ...waitingAt(step, now), id, state: 'parked', attempts, hold, turn })
     results.tally.add(countName('in', step), 1)
   }
 
-  reject({ step, key, record: kept, error, holds }: Rejection, now: number, results: Results): void {
+  reject({ step, key, record: kept, error }: Rejection, now: number, results: Results): void {
     const record = stepRecord({ step, as: 'input' }, { ...kept, key }, () => encodeUnbounded(kept.value))
-    const hold = holds ? this.#holds.ofKey(key) : undefined
+    const hold = this.#holds.ofKey(key)
     const letter = { ...record, attempts: kept.attempts ?? 0, hold, turn: turnOf(this.#stage, record.origin) }
     if (this.#holds.isHeld(hold)) results.addLetter({ ...letter, ...waitingAt(step, now), state: 'parked' })
     else results.addLetter({ ...letter, ...causeOf({ step, error }, now), state: 'open' })

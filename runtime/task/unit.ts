@@ -48,7 +48,6 @@ export interface Rejection {
   readonly key: string
   readonly record: KeptRecord<unknown>
   readonly error: Error
-  readonly holds: boolean
 }
 
 /** A dead letter or a parked record, run again. */

@@ -11,7 +11,7 @@ import type { RowEmit } from './unit.ts'
 
 /** Each costs several round trips in the instance's checkpoint, which one key must not hold up. */
 const MAX_ROUNDS = 4
-const UNTRIED = `It was not tried, since the ${MAX_ROUNDS} newer rows of its key were refused.`
+const UNTRIED = `It was not tried, since the ${MAX_ROUNDS} newer rows of its key were refused. Redrive it by its id.`
 
 /** The one that wins sorts last. Of equal versions that is a delete, or else the first to come. */
 function byVersion({ row: a }: RowEmit, { row: b }: RowEmit): number {
@@ -28,8 +28,8 @@ export interface RowWork {
 }
 
 /**
- * Writes the newest row of each key. If that is refused, the one before it takes its place, so the table does not
- * depend on how rows fell into checkpoints. Counts and dead letters go to `results`.
+ * Writes the newest row of each key. If that is refused, the one before it takes its place, for a few rounds.
+ * Counts and dead letters go to `results`.
  */
 export async function writeRows(session: TableSession, work: RowWork, results: Results): Promise<void> {
   const { step, emits } = work

@@ -132,12 +132,12 @@ export class RunList {
     return undefined
   }
 
-  /** No id is written again unless its run grows to more than twice its size. */
+  /** No id is written again unless its run grows by two thirds. */
   #worthMerging(runs: readonly Run[]): boolean {
     if (runs.length === 0) return false
     const total = runs.reduce((sum, run) => sum + run.count, 0)
     const spanMs = (runs[runs.length - 1].newest - runs[0].oldest) / BLOCK_IDS_PER_MS
-    return spanMs < this.#retentionMs / 4 && runs.every((run) => run.count < total / 2)
+    return spanMs < this.#retentionMs / 4 && runs.every((run) => run.count <= 0.6 * total)
   }
 
   /** The newest run's entries go first, so that they are found before older ones of the same id. */

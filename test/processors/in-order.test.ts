@@ -185,3 +185,18 @@ test('a contiguous key goes on after a year of silence', async () => {
   await driver.sendAll(3)
   expect(driver.read(output)).toEqual([1, 2, 3])
 })
+
+test('a record past the bound keeps its letter, and does not overtake one that holds its key', async () => {
+  let bad = 3
+  const fragile = (version) => (version === bad ? version.no.field : version)
+  await using driver = await start({ contiguous: { maxHeld: 2 } }, { onError: 'hold-key' }, fragile)
+  await driver.sendAll(2, 3, 4)
+  expect(await driver.admin.redrive({ id: 1 })).toMatchObject({ failed: 1 })
+  await driver.sendAll(1)
+  await driver.admin.redrive({ id: 1 })
+  expect(driver.read(output)).toEqual([1, 2])
+  bad = 0
+  await driver.admin.redrive({})
+  expect(driver.read(output)).toEqual([3, 4])
+  expect((await driver.admin.reconcile()).imbalances).toEqual([])
+})
