@@ -1,3 +1,5 @@
+import { hash } from 'node:crypto'
+
 /** Text stands for its UTF-8 bytes, which saves a copy on the way to a buffer. */
 export type Bytes = Uint8Array | string
 
@@ -13,4 +15,9 @@ export function toBuffer(bytes: Bytes): Buffer {
 /** The order of MySQL's binary columns. JavaScript's own differs beyond U+FFFF. */
 export function compareUtf8(a: string, b: string): number {
   return Buffer.compare(Buffer.from(a), Buffer.from(b))
+}
+
+/** 132 bits, as text that is safe in SQL. It is stored, so it must not change. */
+export function shortHash(bytes: Bytes): string {
+  return hash('sha256', bytes, 'base64url').slice(0, 22)
 }

@@ -1,4 +1,4 @@
-import { hash } from 'node:crypto'
+import { shortHash } from './bytes.ts'
 import { type Cell, type Column, FAMILIES } from './column.ts'
 import { RecordError } from './errors.ts'
 import { MAX_VALUE_BYTES } from './limits.ts'
@@ -71,7 +71,7 @@ export function toTableRow(table: SqlTable, given: unknown): TableRow {
 
 /** Names the row among those of all tables, in few bytes. */
 export function rowHash({ fullName }: SqlTable, { id }: TableRow): string {
-  return hash('sha256', `${fullName} ${id}`, 'base64url').slice(0, 22)
+  return shortHash(`${fullName} ${id}`)
 }
 
 /** Of the column that partitions the table, if one does. */

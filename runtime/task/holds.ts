@@ -1,5 +1,4 @@
-import { hash } from 'node:crypto'
-import type { Bytes } from '../../core/bytes.ts'
+import { type Bytes, shortHash } from '../../core/bytes.ts'
 import { StopError } from '../../core/errors.ts'
 import { MAX_HELD_KEYS } from '../../core/limits.ts'
 import { MIB } from '../../core/units.ts'
@@ -18,8 +17,6 @@ const WAY_OUT = 'See "millrace dead-letters list", then redrive or discard.'
 export class Holds {
   /** Letters may be due. The task then does nothing else until MySQL has all its work, and it has looked. */
   due: boolean
-  /** The task reads no more input. */
-  full = false
   readonly #policy: ErrorPolicy
   readonly #placement: Placement
   #held = new Set<string>()
@@ -36,6 +33,11 @@ export class Holds {
 
   get size(): number {
     return this.#held.size
+  }
+
+  /** The task reads no more input. */
+  get full(): boolean {
+    return this.#held.size >= (this.#policy === 'stop' ? 1 : MAX_HELD_KEYS)
   }
 
   get problem(): StopError | undefined {
@@ -80,7 +82,6 @@ export class Holds {
     if (hold === undefined) return
     this.#held.add(hold)
     this.#inForce.add(hold)
-    this.#checkFull()
   }
 
   /** Gives `run` the next page of due letters. */
@@ -97,7 +98,6 @@ export class Holds {
     const earlier = !full ? [] : this.#hasLooked ? this.#held : await readHolds([...UNRESOLVED, 'parked'])
     this.#held = new Set([...open, ...earlier])
     this.#hasLooked = true
-    this.#checkFull()
     this.#inForce = new Set()
     if (letters.length > 0) await run(letters)
     this.#inForce = this.#held
@@ -108,10 +108,6 @@ export class Holds {
 
   #ofBytes(key: Bytes | null): string | undefined {
     if (this.#policy === 'stop') return WHOLE_TASK
-    return this.#policy === 'hold-key' && key !== null ? hash('sha256', key, 'base64url').slice(0, 22) : undefined
-  }
-
-  #checkFull(): void {
-    this.full = this.#policy === 'stop' ? this.#held.size > 0 : this.#held.size >= MAX_HELD_KEYS
+    return this.#policy === 'hold-key' && key !== null ? shortHash(key) : undefined
   }
 }
