@@ -4,10 +4,14 @@ export type { Header, Headers } from './core/headers.ts'
 export type { Logger } from './core/logger.ts'
 export type { Partitioner } from './core/partitioner.ts'
 export { bytes, json, type Serde, string } from './core/serde.ts'
+export type { HotKeyOptions } from './core/spreader.ts'
 export { type Deletion, type RowOf, type SqlTable, type SqlTableOptions, sqlTable } from './core/sql-table.ts'
 export { type Compression, type Sink, type Topic, type TopicOptions, topic } from './core/topic.ts'
 export { type Duration, duration, type Retention, type Size, toMs } from './core/units.ts'
 export type { Version } from './core/version.ts'
+export type { AfterOptions } from './processors/async/after.ts'
+export { type Dependency, type DependencyOptions, dependency } from './processors/async/dependency.ts'
+export type { Call, MapAsyncOptions } from './processors/async/map-async.ts'
 export type { Amendment, Batch, OpenBatch, SealedBatch, SealReason } from './processors/batch/batch-state.ts'
 export type { DeduplicateOptions } from './processors/deduplicate.ts'
 export type { ContiguousOptions, InOrderOptions } from './processors/in-order/in-order-options.ts'
@@ -27,12 +31,22 @@ export { type ConnectedAdmin, type ConnectOptions, connectAdmin } from './runtim
 export type { DeadLetterFilter, DeadLetterQuery, RedriveOptions, RedriveOutcome } from './runtime/admin/dead-letters.ts'
 export type { InputBalance, Reconciliation, StepBalance, TimeRange } from './runtime/admin/reconciliation.ts'
 export type { Rewind, RewindOptions } from './runtime/admin/rewind-plan.ts'
+export type { ShedOptions } from './runtime/admin/shed.ts'
 export { type App, createApp } from './runtime/app.ts'
 export type { AppOptions } from './runtime/app-options.ts'
 export { optionsFromEnv } from './runtime/environment.ts'
 export type { Health } from './runtime/http/http-server.ts'
 export type { KafkaOptions, KafkaSasl } from './runtime/kafka/kafka-options.ts'
+export {
+  createPublisher,
+  type Publisher,
+  type TopicPublisher,
+  type Transaction,
+} from './runtime/publisher/publisher.ts'
+export type { PublisherOptions, SendOptions } from './runtime/publisher/publisher-options.ts'
 export type { StartPosition } from './runtime/setup/start-position.ts'
+export type { Advice, TopicAdvice } from './runtime/traffic/advisor.ts'
+export type { BusyKey } from './runtime/traffic/reports.ts'
 export type { DeadLetter, LetterState } from './state/dead-letter.ts'
 export type { MysqlOptions } from './state/mysql/mysql-options.ts'
 export {
@@ -46,6 +60,14 @@ export {
   type TaskStore,
   taskStore,
 } from './state/stores.ts'
-export type { ErrorPolicy } from './topology/step.ts'
-export type { BatchStepOptions, GroupedStream, OutletHandlers, Stream, Table } from './topology/stream.ts'
+export type { ErrorPolicy, Priority } from './topology/step.ts'
+export type {
+  BatchStepOptions,
+  GroupedStream,
+  OutletHandlers,
+  RepartitionOptions,
+  SpreadStream,
+  Stream,
+  Table,
+} from './topology/stream.ts'
 export { type Builder, type SourceOptions, type Topology, type TopologyOptions, topology } from './topology/topology.ts'

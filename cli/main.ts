@@ -4,6 +4,7 @@ import { Argument, Command, Option } from 'commander'
 import { CHOICES } from '../runtime/instance/stops.ts'
 import { DESCRIBE_FORMATS } from '../topology/describe.ts'
 import { addDeadLetterCommands } from './dead-letters-command.ts'
+import { addKeysCommand } from './keys-command.ts'
 import { loadTopology } from './load-topology.ts'
 import { addReconcileCommand } from './reconcile-command.ts'
 import { replayCommand } from './replay-command.ts'
@@ -11,6 +12,7 @@ import { resolveCommand } from './resolve-command.ts'
 import { addRewindCommand } from './rewind-command.ts'
 import { runCommand } from './run-command.ts'
 import { appOption } from './shared-options.ts'
+import { addShedCommand } from './shed-command.ts'
 import { report } from './terminal.ts'
 
 const TOPOLOGY = 'a module whose default export is a topology'
@@ -59,6 +61,8 @@ program
 addDeadLetterCommands(program)
 addReconcileCommand(program)
 addRewindCommand(program)
+addShedCommand(program)
+addKeysCommand(program)
 
 // A reader that has gone is reported by the write that meets it.
 process.stdout.on('error', () => {})

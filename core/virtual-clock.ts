@@ -11,15 +11,23 @@ interface Alarm {
 /** A clock that moves only when told to. It suits code whose only waits are promises and this clock. */
 export class VirtualClock implements Clock {
   readonly #alarms = new TinyQueue<Alarm>([], (a, b) => a.time - b.time || a.order - b.order)
+  readonly #rest: () => Promise<void>
   #now: number
   #order = 0
 
-  constructor(now: number) {
+  /** `rest` resolves once the work in progress can go no further without time passing. */
+  constructor(now: number, rest: () => Promise<void> = setImmediate) {
+    this.#rest = rest
     this.#now = now
   }
 
   now(): number {
     return this.#now
+  }
+
+  get nextAlarm(): number {
+    while (this.#alarms.length > 0 && !this.#alarms.peek()?.callback) this.#alarms.pop()
+    return this.#alarms.peek()?.time ?? Infinity
   }
 
   at(time: number, callback: () => void): Cancel {
@@ -34,13 +42,13 @@ export class VirtualClock implements Clock {
 
   /** Stops at each alarm on the way, and lets all the work that it starts finish before moving on. */
   async advanceTo(time: number): Promise<void> {
-    await setImmediate()
+    await this.#rest()
     for (let next = this.#alarms.peek(); next && next.time <= Math.max(time, this.#now); next = this.#alarms.peek()) {
       this.#alarms.pop()
       if (!next.callback) continue
       this.#now = Math.max(this.#now, next.time)
       next.callback()
-      await setImmediate()
+      await this.#rest()
     }
     this.#now = Math.max(this.#now, time)
   }

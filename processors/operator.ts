@@ -23,5 +23,8 @@ export function withValue({ key, timestamp, headers }: AnyRecord, value: unknown
 export function synchronous<T>(result: T): T {
   if (!(result instanceof Promise)) return result
   result.catch(() => {})
-  throw new StopError('ASYNC_CALLBACK', 'The callback returned a promise. Steps run synchronously: remove "async".')
+  throw new StopError(
+    'ASYNC_CALLBACK',
+    'The callback returned a promise. Steps run synchronously: remove "async", or use mapAsync.',
+  )
 }

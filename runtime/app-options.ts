@@ -25,13 +25,15 @@ export interface AppOptions {
   readonly checkpointDelay?: Duration
   /** How long the group waits for a silent instance before it moves that instance's tasks. `10s` by default. */
   readonly sessionTimeout?: Duration
+  /** Producers are advised to slow down once the backlog would take longer than this to clear. `1m` by default. */
+  readonly maxLag?: Duration
   /** When expired state is removed, as a cron expression in UTC. Hourly by default. */
   readonly pruneCron?: string
   /** How long dead letters are kept once they are resolved. `30d` by default. */
   readonly deadLetterRetention?: Retention
   /** Redrives each open dead letter on a schedule, in UTC, until it has failed `maxAttempts` more times: 5 by default. */
   readonly redrive?: { readonly cron: string; readonly maxAttempts?: number }
-  /** Serves `/metrics`, `/healthz` and `/readyz`. The host is `127.0.0.1` by default. Port 0 takes a free one. */
+  /** Serves `/metrics`, `/advice`, `/healthz` and `/readyz`. The host is `127.0.0.1` by default. Port 0 takes a free one. */
   readonly http?: { readonly port: number; readonly host?: string }
   /** JSON lines on standard error by default. */
   readonly logger?: Logger
@@ -56,6 +58,7 @@ export const appOptions = z.strictObject({
   sessionTimeout: durationOption
     .refine((ms) => ms >= 6000 && ms <= 1_800_000, 'must be from 6s to 30m, as brokers allow')
     .default(DEFAULT_TUNING.sessionTimeoutMs),
+  maxLag: durationOption.prefault('1m'),
   pruneCron: cronOption.default('17 * * * *'),
   deadLetterRetention: retentionOption.default(DEFAULT_RESOLVED_MS),
   redrive: z.strictObject({ cron: cronOption, maxAttempts: attemptsOption.default(5) }).optional(),

@@ -7,7 +7,7 @@ import { type Duration, durationOption } from '../core/units.ts'
 import { isTopology, type Topology } from '../topology/topology.ts'
 import { type Admin, adminHostOf, createAdmin } from './admin/admin.ts'
 import { type AppOptions, appOptions } from './app-options.ts'
-import { defaultLogger } from './default-logger.ts'
+import { appLogger } from './default-logger.ts'
 import { startHousekeeping } from './housekeeping.ts'
 import { type Health, type HttpServer, serve } from './http/http-server.ts'
 import { DEFAULT_TUNING } from './instance/host.ts'
@@ -15,6 +15,7 @@ import { Instance } from './instance/instance.ts'
 import { AppMetrics } from './metrics/app-metrics.ts'
 import { ServerClock } from './server-clock.ts'
 import { appName, makePlan } from './setup/make-plan.ts'
+import { type Advice, Advisor } from './traffic/advisor.ts'
 
 export interface App {
   /** Resolves once connected and checked, without waiting for tasks. If it rejects, nothing is left running. */
@@ -25,6 +26,8 @@ export interface App {
    */
   stop(options?: { readonly timeout?: Duration }): Promise<void>
   health(): Health
+  /** The rate that each source's producers should keep to. Usable between `start` and `stop`. */
+  advice(): Promise<Advice>
   /** In Prometheus' text format. */
   metrics(): Promise<string>
   /** The port that the `http` option is listening on. */
@@ -52,6 +55,7 @@ class LiveApp implements App {
   readonly #cleanUps: (() => unknown)[] = []
   #server: HttpServer | undefined
   #instance: Instance | undefined
+  #advisor: Advisor | undefined
   #starting: Promise<void> | undefined
   #stopping: Promise<void> | undefined
   #defect: string | undefined
@@ -61,10 +65,7 @@ class LiveApp implements App {
     this.#topology = topology
     this.#name = appName(topology, options.namespace)
     this.#metrics = new AppMetrics(this.#name, topology, options.registry)
-    const logger = options.logger ?? defaultLogger()
-    const log = (level: keyof Logger) => (fields: object, message: string) =>
-      logger[level]({ app: this.#name, ...fields }, message)
-    this.#logger = { info: log('info'), warn: log('warn'), error: log('error') }
+    this.#logger = appLogger(options.logger, { app: this.#name })
   }
 
   get httpPort(): number | undefined {
@@ -102,6 +103,13 @@ class LiveApp implements App {
     return { live: !this.#defect, ready: problems.length === 0, problems }
   }
 
+  async advice(): Promise<Advice> {
+    this.#advisor ??= new Advisor(adminHostOf(this.#running().host), this.#options.maxLag)
+    const advice = await this.#advisor.advice()
+    this.#metrics.advised(advice)
+    return advice
+  }
+
   metrics(): Promise<string> {
     return this.#metrics.registry.metrics()
   }
@@ -116,8 +124,7 @@ class LiveApp implements App {
       this.#options
     const logger = this.#logger
     if (http && !this.#stopping) {
-      const metricsType = this.#metrics.registry.contentType
-      const server = await serve({ health: () => this.health(), metrics: () => this.metrics(), metricsType }, http)
+      const server = await serve(this, this.#metrics.registry.contentType, http)
       this.#server = server
       this.#cleanUps.push(() => {
         this.#server = undefined
@@ -128,7 +135,7 @@ class LiveApp implements App {
     const { createMysqlBackend } = await import('../state/mysql/mysql-backend.ts')
     const { createKafkaTransport } = await import('./kafka/kafka-transport.ts')
     if (this.#stopping) throw stopped()
-    const backend = createMysqlBackend(this.#name, mysql, logger)
+    const backend = createMysqlBackend(this.#name, mysql, logger, (...ms) => this.#metrics.usedConnection(...ms))
     const transport = createKafkaTransport(kafka, logger)
     this.#cleanUps.push(() => Promise.all([backend.close(), transport.close()]))
     await backend.open()

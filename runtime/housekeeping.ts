@@ -1,9 +1,10 @@
 import type { Cancel, Clock } from '../core/clock.ts'
 import { onCron } from '../core/cron.ts'
 import { messageOf } from '../core/errors.ts'
-import { pollCommands, pollKafka, purger, redriveOwn } from './instance/chores.ts'
+import { pollCommands, pollKafka, purger, redriveOwn, shareTraffic } from './instance/chores.ts'
 import type { Instance } from './instance/instance.ts'
 import type { ServerClock } from './server-clock.ts'
+import { SHARE_EVERY_MS } from './traffic/reports.ts'
 
 /** Runs `chore` every `ms`, counted from the end of its last run. */
 function repeat(clock: Clock, ms: number, chore: () => Promise<void>): Cancel {
@@ -38,6 +39,11 @@ export function startHousekeeping(instance: Instance, clock: ServerClock, { prun
   const cancels = [
     repeat(clock, 500, vital('MySQL', pollCommands)),
     repeat(clock, 3000, vital('Kafka', pollKafka)),
+    repeat(
+      clock,
+      SHARE_EVERY_MS,
+      optional('hot keys', () => shareTraffic(instance)),
+    ),
     repeat(clock, 10_000, optional('purge', purger(instance))),
     repeat(
       clock,

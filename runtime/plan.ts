@@ -3,6 +3,7 @@ import type { IdHasher } from '../state/ledger/id-hasher.ts'
 import type { Stage } from '../topology/stage.ts'
 import type { ErrorPolicy, SourceStep } from '../topology/step.ts'
 import type { Placement } from './placement.ts'
+import type { Shedding } from './setup/shedding.ts'
 import type { TopicInfo, TopicPartition } from './transport.ts'
 
 /** A topic that the app uses, as Kafka last described it. */
@@ -16,6 +17,8 @@ export interface LiveTopic {
 export interface Input {
   readonly step: SourceStep
   readonly topic: LiveTopic
+  /** Its priority's place in `PRIORITIES`. */
+  readonly rank: number
   /** Where the app first read each partition, and of which topic of this name. Later partitions are read whole. */
   start: { readonly topicId: string; readonly offsets: readonly number[] }
 }
@@ -32,6 +35,8 @@ export interface StagePlan {
   /** Its `partitions` is the number of the stage's tasks. */
   readonly placement: Placement
   readonly onError: ErrorPolicy
+  /** The highest of its inputs'. */
+  readonly rank: number
 }
 
 /** A topology bound to real topics and to one store. */
@@ -45,6 +50,8 @@ export interface Plan {
   readonly topics: ReadonlyMap<string, LiveTopic>
   readonly destinations: ReadonlyMap<Topic<unknown>, Destination>
   readonly deadLetters: Destination | undefined
+  /** As MySQL last had it. */
+  shedding: Shedding
 }
 
 /** A stage that keeps no state may read topics of different widths. */

@@ -13,6 +13,8 @@ export interface StepOrigin {
   readonly punctuator?: string
   /** Set if the value was going into the step, not coming out of it. `delete` is a table's row that is to go. */
   readonly as?: 'input' | 'delete'
+  /** The idempotency key of the call that was given up. */
+  readonly call?: string
 }
 
 export interface LetterContent {

@@ -19,7 +19,12 @@ export type MapStore<V> = Definition<'map', V>
 export type TaskStore<V> = Definition<'task', V>
 /** Many values per key, in compressed blocks. For one entry per event that is seldom read again. */
 export type LedgerStore<V> = Definition<'ledger', V>
-export type AnyStore = Store<unknown> | MapStore<unknown> | TaskStore<unknown> | LedgerStore<unknown>
+/** The records that wait in a `mapAsync` or `after` step, in two row stores. */
+export interface QueueStore extends Definition<'queue', unknown> {
+  /** Records leave in the order in which they came. */
+  readonly inOrder: boolean
+}
+export type AnyStore = Store<unknown> | MapStore<unknown> | TaskStore<unknown> | LedgerStore<unknown> | QueueStore
 
 export interface StoreOptions {
   /** Counts from a value's last write, on the wall clock. `forever` by default. */
@@ -47,4 +52,13 @@ export function taskStore<V>(name: string, options?: StoreOptions): TaskStore<V>
 
 export function ledgerStore<V>(name: string, options?: StoreOptions): LedgerStore<V> {
   return define('ledger', name, options)
+}
+
+export function queueStore(name: string, inOrder: boolean): QueueStore {
+  return Object.freeze({ ...define<'queue', unknown>('queue', name), inOrder })
+}
+
+/** A queue's own name holds its tickets, and this one its records. */
+export function recordsName(queue: string): string {
+  return `${queue}.records`
 }

@@ -5,6 +5,7 @@ import { Journal } from './journal.ts'
 import type { IdHasher } from './ledger/id-hasher.ts'
 import { LedgerCache, type TailLimits } from './ledger/ledger-cache.ts'
 import { MapCache } from './map-cache.ts'
+import { QueueCache } from './queue/queue-cache.ts'
 import { RowCache } from './row-cache.ts'
 import type { AnyStore } from './stores.ts'
 
@@ -30,22 +31,26 @@ export class TaskState {
   readonly rows = new Map<string, RowCache>()
   readonly maps = new Map<string, MapCache>()
   readonly ledgers = new Map<string, LedgerCache>()
+  readonly queues = new Map<string, QueueCache>()
   readonly deadlines = new Map<string, DeadlineCache>()
   #caches: Cache[] = []
 
-  /** Reads a bounded amount, however much is stored: the ledgers' tails and the earliest deadlines. */
+  /** Reads a bounded amount, however much is stored: the ledgers' tails, the earliest deadlines and queues' tickets. */
   static async open(options: TaskStateOptions): Promise<TaskState> {
     const { reader, partition, hasher, now, tailLimits } = options
     const state = new TaskState()
     const host = (name: string): CacheHost => ({ reader, shard: { name, partition }, journal: state.journal })
-    for (const { kind, name, retentionMs } of options.stores) {
-      if (kind === 'ledger')
+    for (const store of options.stores) {
+      const { kind, name, retentionMs } = store
+      if (kind === 'queue') state.queues.set(name, await QueueCache.open(host(name), store))
+      else if (kind === 'ledger')
         state.ledgers.set(name, await LedgerCache.open(host(name), retentionMs, hasher, now, tailLimits))
       else if (kind === 'map') state.maps.set(name, new MapCache(host(name), retentionMs))
       else state.rows.set(name, new RowCache(host(name), retentionMs, false))
     }
     for (const name of options.deadlines) state.deadlines.set(name, new DeadlineCache(host(name)))
-    state.#caches = [state.rows, state.maps, state.ledgers, state.deadlines].flatMap((caches) => [...caches.values()])
+    const { rows, maps, ledgers, queues, deadlines } = state
+    state.#caches = [rows, maps, ledgers, queues, deadlines].flatMap((caches) => [...caches.values()])
     await state.load()
     return state
   }

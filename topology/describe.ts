@@ -22,6 +22,8 @@ function title(step: Step): string {
 }
 
 function details(step: Step): string[] {
+  if (step.role === 'queue') return [step.kind === 'after' ? `follows: ${step.leader}` : `calls: ${step.via.name}`]
+  if (step.role === 'source' && step.priority && step.priority !== 'normal') return [`priority: ${step.priority}`]
   if (step.role !== 'processor') return []
   const { keyed = {}, periodic = {} } = step.processor.punctuators ?? {}
   const lists = {
@@ -53,9 +55,10 @@ function asMermaid({ stages }: Described): string[] {
   stages.forEach((stage, at) => {
     lines.push(`  subgraph stage${at}["stage ${stage.name}"]`)
     for (const step of stage.steps) {
-      const label = [step.role === 'processor' ? `${step.kind} ${step.name}` : title(step), ...details(step)].join(
-        '<br>',
-      )
+      const label = [
+        storesOf(step).length > 0 || step.role === 'processor' ? `${step.kind} ${step.name}` : title(step),
+        ...details(step),
+      ].join('<br>')
       lines.push(
         `    ${id(step)}${['source', 'sink', 'table'].includes(step.role) ? `(["${label}"])` : `["${label}"]`}`,
       )

@@ -1,5 +1,5 @@
 import { TopologyError } from '../core/errors.ts'
-import type { Edge, Step } from './step.ts'
+import { type Edge, MAIN_OUTLET, type Step } from './step.ts'
 
 type Draft<S extends Step> = S extends Step ? Omit<S, 'name' | 'next'> & { readonly name?: string } : never
 
@@ -8,6 +8,10 @@ export interface Tail {
   readonly graph: Graph
   readonly step: Step
   readonly outlet: string
+}
+
+export function follow({ graph }: Tail, step: Step, outlet = MAIN_OUTLET): Tail {
+  return { graph, step, outlet }
 }
 
 /** The steps of a topology while it is being defined. */

@@ -1,6 +1,13 @@
 import type { Topic } from '../core/topic.ts'
 import type { AnyStore } from '../state/stores.ts'
-import { deadlinesName, type ProcessorStep, type SourceStep, type Step, type TableStep } from './step.ts'
+import {
+  deadlinesName,
+  type ProcessorStep,
+  type QueueStep,
+  type SourceStep,
+  type Step,
+  type TableStep,
+} from './step.ts'
 
 /** The steps between repartitions. A task runs one stage on one partition number. */
 export interface Stage {
@@ -9,6 +16,7 @@ export interface Stage {
   readonly steps: readonly Step[]
   readonly sources: readonly SourceStep[]
   readonly processors: readonly ProcessorStep[]
+  readonly queues: readonly QueueStep[]
   readonly sinks: readonly StageSink[]
   readonly tables: readonly TableStep[]
   readonly stores: readonly AnyStore[]
@@ -51,6 +59,7 @@ export function splitIntoStages(steps: readonly Step[]): Stage[] {
 }
 
 export function storesOf(step: Step): readonly AnyStore[] {
+  if (step.role === 'queue') return [step.store]
   return step.role === 'processor' ? (step.processor.stores ?? []) : []
 }
 
@@ -68,6 +77,7 @@ function toStage(steps: readonly Step[]): Stage {
     steps,
     sources,
     processors,
+    queues: steps.filter((step) => step.role === 'queue'),
     sinks: steps.flatMap(sinksOf),
     tables: steps.filter((step) => step.role === 'table'),
     stores: [...new Map(steps.flatMap(storesOf).map((store) => [store.name, store])).values()],

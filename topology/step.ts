@@ -1,11 +1,19 @@
+import type { Spreading } from '../core/spreader.ts'
 import type { SqlTable } from '../core/sql-table.ts'
 import type { Topic } from '../core/topic.ts'
+import type { After } from '../processors/async/after.ts'
+import type { MapAsync } from '../processors/async/map-async.ts'
 import type { OfRecord, Operator } from '../processors/operator.ts'
 import type { AnyProcessor } from '../processors/processor.ts'
+import type { QueueStore } from '../state/stores.ts'
 
 /** From the mildest to the strictest. */
 export const ERROR_POLICIES = ['dead-letter', 'hold-key', 'stop'] as const
 export type ErrorPolicy = (typeof ERROR_POLICIES)[number]
+
+/** From the lowest to the highest. */
+export const PRIORITIES = ['low', 'normal', 'critical'] as const
+export type Priority = (typeof PRIORITIES)[number]
 
 /** The outlet of a step that has only one, and a processor's main one. No named outlet is empty. */
 export const MAIN_OUTLET = ''
@@ -31,6 +39,9 @@ export interface SourceStep extends Linked {
   readonly maxBytes: number
   readonly requireStart: boolean
   readonly onError?: ErrorPolicy
+  /** An internal topic has none of its own. */
+  readonly priority?: Priority
+  readonly timestamp?: (value: never) => number | Date
   /** Of an internal topic, where the user chose a number. */
   readonly partitions?: number
 }
@@ -39,6 +50,8 @@ export interface SinkStep extends Linked {
   readonly role: 'sink'
   readonly topic: Topic<unknown>
   readonly internal: boolean
+  /** Of a `repartition`. */
+  readonly hot?: Spreading
 }
 
 export interface TableStep extends Linked {
@@ -64,7 +77,23 @@ export interface ProcessorStep extends Linked {
   readonly processor: AnyProcessor
 }
 
-export type Step = SourceStep | SinkStep | TableStep | OperatorStep | KeyCheckStep | ProcessorStep
+interface Queued extends Linked {
+  readonly role: 'queue'
+  readonly store: QueueStore
+}
+
+export interface AsyncStep extends Queued, MapAsync {
+  readonly kind: 'mapAsync'
+}
+
+export interface AfterStep extends Queued, After {
+  readonly kind: 'after'
+}
+
+/** It keeps records in a queue, and each goes on as a unit of work of its own. */
+export type QueueStep = AsyncStep | AfterStep
+
+export type Step = SourceStep | SinkStep | TableStep | OperatorStep | KeyCheckStep | ProcessorStep | QueueStep
 
 /** The name under which a keyed punctuator's deadlines are stored. */
 export function deadlinesName(step: string, punctuator: string): string {

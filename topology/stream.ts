@@ -1,10 +1,12 @@
 import { z } from 'zod'
 import { TopologyError } from '../core/errors.ts'
 import { callback, checkOptions, identifier } from '../core/options.ts'
+import { type HotKeyOptions, hotKeyOptions } from '../core/spreader.ts'
 import { isSqlTable, type SqlTable } from '../core/sql-table.ts'
-import { storedValueSerde } from '../core/stored-value.ts'
-import { type Sink, type Topic, topic } from '../core/topic.ts'
+import type { Sink, Topic } from '../core/topic.ts'
 import { aggregate } from '../processors/aggregate.ts'
+import { type AfterOptions, after } from '../processors/async/after.ts'
+import { type Call, type MapAsync, type MapAsyncOptions, mapAsync } from '../processors/async/map-async.ts'
 import { batch } from '../processors/batch/batch.ts'
 import type { BatchOptions } from '../processors/batch/batch-options.ts'
 import type { Amendment, Batch } from '../processors/batch/batch-state.ts'
@@ -14,20 +16,22 @@ import { filter } from '../processors/filter.ts'
 import { flatMapValues } from '../processors/flat-map-values.ts'
 import { inOrder } from '../processors/in-order/in-order.ts'
 import type { InOrderOptions } from '../processors/in-order/in-order-options.ts'
+import { leftJoin } from '../processors/left-join.ts'
 import { mapValues } from '../processors/map-values.ts'
 import { merge } from '../processors/merge.ts'
 import type { OfRecord, Operator } from '../processors/operator.ts'
 import { peek } from '../processors/peek.ts'
 import type { AnyProcessor, NoOutlets, Processor } from '../processors/processor.ts'
-import { rekey } from '../processors/rekey.ts'
 import { split } from '../processors/split.ts'
-import type { Store } from '../state/stores.ts'
-import type { Tail } from './graph.ts'
-import { MAIN_OUTLET, type Step } from './step.ts'
+import { queueStore, type Store } from '../state/stores.ts'
+import { cross, crossingOptions } from './crossing.ts'
+import { follow, type Tail } from './graph.ts'
 
-type Kind = 'plain' | 'grouped'
-type Of<G extends Kind, V> = G extends 'grouped' ? GroupedStream<V> : Stream<V>
-type Key<G extends Kind> = G extends 'grouped' ? string : string | null
+/** From the most that is known of a record's place to the least. */
+const KINDS = ['grouped', 'plain', 'spread'] as const
+type Kind = (typeof KINDS)[number]
+type Of<G extends Kind, V> = G extends 'grouped' ? GroupedStream<V> : G extends 'spread' ? SpreadStream<V> : Stream<V>
+type Key<G extends Kind> = G extends 'plain' ? string | null : string
 type Guard<V, N extends V> = (value: V, key: never) => value is N
 type Narrow<V, Test> = Test extends Guard<V, infer N> ? N : V
 type NotPromise<T> = T extends PromiseLike<unknown> ? never : T
@@ -38,6 +42,12 @@ export type OutletHandlers<Outlets> = { readonly [O in keyof Outlets]?: (stream:
 export interface BatchStepOptions<V> extends BatchOptions<V> {
   /** What becomes of a change to an item that was already sent. Without this, it is dead-lettered. */
   readonly amendments?: 'drop' | ((stream: GroupedStream<Amendment<V>>) => void)
+}
+
+export interface RepartitionOptions<V, K = string | null> {
+  readonly key: (value: V, key: K) => string | number
+  readonly hot: HotKeyOptions<V>
+  readonly partitions?: number
 }
 
 /** The latest value of each key. */
@@ -53,10 +63,13 @@ const aggregation = z.object({
 })
 
 const tails = new WeakMap<object, Tail>()
+const tableStores = new WeakMap<object, Store<unknown>>()
 const tailOf = (stream: object): Tail => tails.get(stream) as Tail
 
-function follow({ graph }: Tail, step: Step, outlet = MAIN_OUTLET): Tail {
-  return { graph, step, outlet }
+/** The tail of a stream or table that must belong to the same topology as `tail`. */
+function tailBeside(tail: Tail, kind: string, other: object, wanted: string): Tail {
+  if (tails.get(other)?.graph === tail.graph) return tailOf(other)
+  throw new TopologyError('NOT_A_STREAM', `${kind}() takes ${wanted} of the same topology.`)
 }
 
 function checked<Result>(kind: string, given: (...values: never[]) => Result): OfRecord<Result> {
@@ -104,12 +117,14 @@ abstract class Steps<V, G extends Kind> {
 
   /** Records of different topics are taken in order of timestamp. The result is grouped only if both sides are. */
   merge<N>(other: GroupedStream<N>): Of<G, V | N>
-  merge<N>(other: Stream<N>): Stream<V | N>
+  merge<N>(other: Stream<N>): G extends 'spread' ? SpreadStream<V | N> : Stream<V | N>
+  merge<N>(other: SpreadStream<N>): SpreadStream<V | N>
   merge(other: Steps<unknown, Kind>): unknown {
-    if (!tails.has(other)) throw new TopologyError('NOT_A_STREAM', 'merge() takes one other stream.')
+    if (!(other instanceof Steps)) throw new TopologyError('NOT_A_STREAM', 'merge() takes one other stream.')
     const tail = tailOf(this)
     const step = tail.graph.add({ role: 'operator', kind: 'merge', operator: merge }, [tail, tailOf(other)])
-    return other.kind === 'grouped' ? this.#like(follow(tail, step)) : new Stream(follow(tail, step))
+    const loosest = KINDS.findLast((kind) => kind === this.kind || kind === other.kind)
+    return streamOf(loosest as Kind, follow(tail, step))
   }
 
   /**
@@ -122,18 +137,42 @@ abstract class Steps<V, G extends Kind> {
     options: { readonly partitions?: number } = {},
   ): GroupedStream<V> {
     checkOptions('groupBy()', z.object({ name: identifier }), { name })
-    const shape = z.strictObject({ key: callback, partitions: z.int().min(1).max(10_000).optional() })
-    const { partitions } = checkOptions(`Step "${name}"`, shape, { ...options, key })
+    const checked = checkOptions(`Step "${name}"`, crossingOptions, { ...options, key })
+    return new GroupedStream(cross(tailOf(this), 'groupBy', name, checked))
+  }
+
+  /**
+   * As `groupBy`, but a hot key is spread over all partitions until it cools. Its records then keep no order, so keyed
+   * state cannot follow; a table with a `version` can.
+   */
+  repartition(name: string, options: RepartitionOptions<V, Key<G>>): SpreadStream<V> {
+    checkOptions('repartition()', z.object({ name: identifier }), { name })
+    const checked = checkOptions(`Step "${name}"`, crossingOptions.extend({ hot: hotKeyOptions }), options)
+    return new SpreadStream(cross(tailOf(this), 'repartition', name, checked))
+  }
+
+  /**
+   * Makes each record durable, calls `call` for it at least once, and passes its result on once. On a grouped stream, a
+   * key has one call at a time, in order; otherwise records go on in any order.
+   */
+  mapAsync<N>(name: string, call: (value: V, call: Call) => Promise<N>, options: MapAsyncOptions): Of<G, N> {
+    checkOptions('mapAsync()', z.object({ name: identifier }), { name })
+    const work = mapAsync(name, call as MapAsync['call'], options, this.kind === 'grouped')
     const tail = tailOf(this)
-    const { graph } = tail
-    const operator = rekey(key as OfRecord<string | number>)
-    const keyed = graph.add({ role: 'operator', kind: 'groupBy', name: `${name}#key`, operator }, [tail])
-    const internal = { topic: topic(name, { value: storedValueSerde }), internal: true, kind: 'groupBy' }
-    graph.add({ role: 'sink', name: `${name}#write`, ...internal }, [follow(tail, keyed)])
-    const unchecked = { maxBytes: Number.POSITIVE_INFINITY, requireStart: false }
-    return new GroupedStream(
-      follow(tail, graph.add({ role: 'source', name, partitions, ...internal, ...unchecked }, [])),
-    )
+    const store = queueStore(name, false)
+    return this.#like(follow(tail, tail.graph.add({ role: 'queue', kind: 'mapAsync', name, store, ...work }, [tail])))
+  }
+
+  /**
+   * Holds each record until `leader`, another branch of the same input, has finished all that came before the record in
+   * its partition, and the gap after it. Records keep their order.
+   */
+  after(name: string, leader: { readonly kind: Kind } | Table<unknown>, options: AfterOptions): Of<G, V> {
+    checkOptions('after()', z.object({ name: identifier }), { name })
+    const tail = tailOf(this)
+    const work = after(name, tailBeside(tail, 'after', leader, 'a stream or table').step.name, options)
+    const store = queueStore(name, true)
+    return this.#like(follow(tail, tail.graph.add({ role: 'queue', kind: 'after', name, store, ...work }, [tail])))
   }
 
   to(sink: Sink<V> | SqlTable<V>): void {
@@ -158,8 +197,17 @@ abstract class Steps<V, G extends Kind> {
   }
 
   #like<N>(tail: Tail): Of<G, N> {
-    return (this.kind === 'grouped' ? new GroupedStream(tail) : new Stream(tail)) as Of<G, N>
+    return streamOf(this.kind, tail) as Of<G, N>
   }
+}
+
+function streamOf(kind: Kind, tail: Tail): unknown {
+  return new { grouped: GroupedStream, plain: Stream, spread: SpreadStream }[kind](tail)
+}
+
+/** Records whose key may be on several tasks at once. */
+export class SpreadStream<V> extends Steps<V, 'spread'> {
+  readonly kind = 'spread'
 }
 
 /** Records whose key may be anything, or null. */
@@ -213,7 +261,23 @@ export class GroupedStream<V> extends Steps<V, 'grouped'> {
       aggregate({ store, initial, add, isRead }),
       {},
     )
-    return Object.freeze({ toStream: () => updates })
+    const table = Object.freeze({ toStream: () => updates })
+    tails.set(table, tailOf(updates))
+    tableStores.set(table, store)
+    return table
+  }
+
+  /** Joins each record with its key's value in `table` as it is now. Use `after` to let the table catch up first. */
+  leftJoin<R, N>(
+    table: Table<R>,
+    join: (value: V, found: R | undefined, key: string) => N & NotPromise<N>,
+  ): GroupedStream<N> {
+    const tail = tailOf(this)
+    const store = tableStores.get(table) as Store<R> | undefined
+    tailBeside(tail, 'leftJoin', store ? table : {}, 'a table, from aggregate(),')
+    checked('leftJoin', join)
+    const processor = leftJoin(store as Store<R>, join) as AnyProcessor
+    return new GroupedStream(follow(tail, tail.graph.add({ role: 'processor', kind: 'leftJoin', processor }, [tail])))
   }
 
   process<Out, P extends string, Outlets = NoOutlets>(

@@ -8,11 +8,11 @@ import { topicOption } from '../processors/check-processor.ts'
 import { DESCRIBE_FORMATS, type DescribeFormat, describe } from './describe.ts'
 import { Graph } from './graph.ts'
 import { type Stage, splitIntoStages } from './stage.ts'
-import { ERROR_POLICIES, type ErrorPolicy, MAIN_OUTLET } from './step.ts'
+import { ERROR_POLICIES, type ErrorPolicy, MAIN_OUTLET, PRIORITIES, type Priority } from './step.ts'
 import { Stream } from './stream.ts'
 import { validate } from './validate.ts'
 
-export interface SourceOptions {
+export interface SourceOptions<V = never> {
   /** A record whose key, value and headers are larger is dead-lettered unread. `1MiB` by default, `4MiB` at most. */
   readonly maxBytes?: Size
   /**
@@ -26,10 +26,14 @@ export interface SourceOptions {
    * `hold-key` if the records reach a table with no version, and otherwise `dead-letter`. A refused row holds no key.
    */
   readonly onError?: ErrorPolicy
+  /** Lower priorities get the capacity that higher ones leave, and can be shed. `normal` by default. */
+  readonly priority?: Priority
+  /** The record's event time, in place of Kafka's timestamp. One that is over an hour ahead is dead-lettered. */
+  readonly timestamp?: (value: V) => number | Date
 }
 
 export interface Builder {
-  stream<V>(topic: Topic<V>, options?: SourceOptions): Stream<V>
+  stream<V>(topic: Topic<V>, options?: SourceOptions<NoInfer<V>>): Stream<V>
 }
 
 export interface TopologyOptions {
@@ -50,6 +54,8 @@ const sourceOptions = z.strictObject({
     .prefault('1MiB'),
   requireStart: z.boolean().default(false),
   onError: z.enum(ERROR_POLICIES).optional(),
+  priority: z.enum(PRIORITIES).default('normal'),
+  timestamp: callback.optional(),
 })
 
 const topologyOptions = z.strictObject({ name: identifier, define: callback, deadLetterTopic: topicName.optional() })
@@ -72,10 +78,11 @@ export function topology(name: string, define: (builder: Builder) => void, optio
   })
 }
 
-function source<V>(graph: Graph, topic: Topic<V>, options: SourceOptions): Stream<V> {
+function source<V>(graph: Graph, topic: Topic<V>, options: SourceOptions<V>): Stream<V> {
   const { name } = checkOptions('stream()', topicOption, topic)
   const checked = checkOptions(`Step "${name}"`, sourceOptions, options)
-  const step = graph.add({ role: 'source', kind: 'stream', name, topic, internal: false, ...checked }, [])
+  const { timestamp } = options
+  const step = graph.add({ role: 'source', kind: 'stream', name, topic, internal: false, ...checked, timestamp }, [])
   return new Stream({ graph, step, outlet: MAIN_OUTLET })
 }
 

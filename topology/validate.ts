@@ -3,7 +3,7 @@ import { type Stage, sinksOf, storesOf } from './stage.ts'
 import { MAIN_OUTLET, type Step } from './step.ts'
 
 /** Steps that are of use with nothing after them. */
-const MAY_END = new Set(['to', 'process', 'peek', 'aggregate'])
+const MAY_END = new Set(['to', 'process', 'peek', 'aggregate', 'mapAsync'])
 
 export function validate(name: string, stages: readonly Stage[], deadLetterTopic: string | undefined): void {
   if (stages.length === 0) {
@@ -12,6 +12,8 @@ export function validate(name: string, stages: readonly Stage[], deadLetterTopic
   const steps = stages.flatMap((stage) => stage.steps)
   for (const step of steps) checkLeadsOn(step)
   checkStores(steps)
+  checkLeaders(stages)
+  checkDependencies(stages)
   checkTables(stages)
   checkPartitioners(stages)
   const reader = steps.find((step) => step.kind === 'stream' && step.name === deadLetterTopic)
@@ -41,6 +43,32 @@ function checkStores(steps: readonly Step[]): void {
       'DUPLICATE_STORE',
       `Steps "${first.step.name}" and "${other.step.name}" define two stores named "${name}". ` +
         'Rename one, or give both steps the same store object to share it.',
+    )
+  }
+}
+
+function checkLeaders(stages: readonly Stage[]): void {
+  for (const { queues, steps } of stages) {
+    for (const step of queues) {
+      if (step.kind !== 'after' || steps.some(({ name }) => name === step.leader)) continue
+      throw new TopologyError(
+        'LEADER_ELSEWHERE',
+        `Step "${step.name}" follows "${step.leader}", which another task runs, so their records have no order. ` +
+          'Branch both from one stream, with no groupBy or repartition in between.',
+      )
+    }
+  }
+}
+
+function checkDependencies(stages: readonly Stage[]): void {
+  const callers = stages.flatMap(({ queues }) => queues).filter((step) => step.kind === 'mapAsync')
+  for (const [name, [first, ...others]] of Map.groupBy(callers, ({ via }) => via.name)) {
+    const other = others.find(({ via }) => via !== first.via)
+    if (!other) continue
+    throw new TopologyError(
+      'DUPLICATE_DEPENDENCY',
+      `Steps "${first.name}" and "${other.name}" define two dependencies named "${name}". ` +
+        'Rename one, or give both steps the same object to share its slots and breaker.',
     )
   }
 }

@@ -4,6 +4,7 @@ import {
   type Amendment,
   type Batch,
   type Builder,
+  dependency,
   type GroupedStream,
   json,
   mapStore,
@@ -124,3 +125,15 @@ exactly<GroupedStream<number>>()(
 )
 // @ts-expect-error: only a grouped stream keeps state
 builder.stream(events).deduplicate('seen')
+
+const via = dependency('remote')
+const spread = builder
+  .stream(events)
+  .repartition('spread', { key: (event) => event.id, hot: { abovePerSecond: 100, spreadBy: (event) => event.id } })
+// @ts-expect-error: a spread key has no one task to keep its state
+spread.mapValues((event) => event.id).groupByKey()
+// @ts-expect-error: nor does a merge give it one
+builder.stream(events).merge(spread).groupByKey()
+exactly<GroupedStream<string>>()(grouped.mapAsync('call', async (event) => event.id, { via }))
+// @ts-expect-error: a call returns a promise
+grouped.mapAsync('call', (event) => event.id, { via })

@@ -22,6 +22,8 @@ export interface Servers {
   readonly clock: Clock
   /** Lets the tasks do what they have been asked. A live app has only to wait. */
   awaitCommands?(): Promise<void>
+  /** Has the instances report their keys. A live app's do so by themselves. */
+  shareTraffic?(): Promise<void>
 }
 
 export interface PlacedStage {

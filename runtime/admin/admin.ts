@@ -4,7 +4,9 @@ import { batchStores, type OpenBatch, type SealedBatch } from '../../processors/
 import type { DeadLetter } from '../../state/dead-letter.ts'
 import type { LedgerStore, MapStore, Store } from '../../state/stores.ts'
 import type { Host } from '../instance/host.ts'
+import type { BusyKey } from '../traffic/reports.ts'
 import { type AdminHost, awaitTasks, ownerOf, type PlacedStage, stageWith } from './admin-host.ts'
+import { busyKeys } from './busy-keys.ts'
 import {
   type DeadLetterFilter,
   type DeadLetterQuery,
@@ -16,6 +18,7 @@ import {
 } from './dead-letters.ts'
 import { reconcile } from './reconcile.ts'
 import type { Reconciliation, TimeRange } from './reconciliation.ts'
+import { endShedding, type Sheddable, type ShedOptions, shed } from './shed.ts'
 import { readEntries, readLedgerEntry, readValue } from './state-queries.ts'
 
 /** Works through MySQL, so it answers for every instance of the app, as of their last checkpoints. */
@@ -39,6 +42,14 @@ export interface Admin {
   redrive(filter: DeadLetterFilter, options?: RedriveOptions): Promise<RedriveOutcome>
   /** Gives up the letters that match, and returns their number. What they held up goes on. */
   discard(filter: DeadLetterFilter): Promise<number>
+  /**
+   * Pauses the sources of this priority and below, and their calls, on every instance within half a second. Their
+   * records stay in Kafka.
+   */
+  shed(priority: Sheddable, options: ShedOptions): Promise<void>
+  endShedding(): Promise<void>
+  /** The busiest keys of the last few seconds, busiest first. */
+  keys(): Promise<BusyKey[]>
   /** Checks the counts against each other, the stored state and Kafka's offsets. */
   reconcile(range?: TimeRange): Promise<Reconciliation>
 }
@@ -67,6 +78,9 @@ export function createAdmin(hostOf: () => AdminHost): Admin {
     deadLetters: (query = {}) => listDeadLetters(hostOf, query),
     redrive: async (filter, options = {}) => redrive(hostOf(), filter, options),
     discard: async (filter) => discard(hostOf(), filter),
+    shed: async (priority, options) => void (await shed(hostOf(), priority, options)),
+    endShedding: async () => endShedding(hostOf()),
+    keys: async () => busyKeys(hostOf()),
     reconcile: async (range = {}) => reconcile(hostOf(), range),
 
     async pending(step, key) {

@@ -1,6 +1,6 @@
 import type { TaskRow } from '../../state/backend.ts'
 import { UNRESOLVED } from '../../state/dead-letter.ts'
-import type { StageOutline, StepOutline } from '../setup/outline.ts'
+import { type StageOutline, type StepOutline, stagesFrom } from '../setup/outline.ts'
 import { parseProgress } from '../task/progress.ts'
 import { totalsOf } from '../task/tally.ts'
 import type { Servers } from './admin-host.ts'
@@ -9,22 +9,18 @@ import type { CheckedRewind, Move } from './rewind-plan.ts'
 
 /** Steps that know a record when they meet it again. */
 const REMEMBERING = ['deduplicate', 'inOrder', 'batch']
+/** Steps that have state, which a record leaves as it was. */
+const PASSING = ['mapAsync', 'after', 'leftJoin']
 
 function sentence(names: readonly string[], text: (list: string) => string): string[] {
   return names.length === 0 ? [] : [text([...new Set(names)].map((name) => `"${name}"`).join(', '))]
 }
 
-/** The stages that the moved partitions feed. */
-function reachedBy(moves: readonly Move[], outline: readonly StageOutline[]): StageOutline[] {
-  const topics = new Set(moves.filter(({ from, to }) => to < from).map(({ topic }) => topic))
-  const reads = (topic: string) => (stage: StageOutline) => stage.inputs.some((input) => input.topic === topic)
-  for (const topic of topics) for (const next of outline.find(reads(topic))?.writes ?? []) topics.add(next)
-  return outline.filter(({ inputs }) => inputs.some(({ topic }) => topics.has(topic)))
-}
-
 function keeping(steps: readonly StepOutline[]): string[] {
   const named = (remembers: boolean): string[] =>
-    steps.filter(({ hasState, kind }) => hasState && REMEMBERING.includes(kind) === remembers).map(({ name }) => name)
+    steps
+      .filter(({ hasState, kind }) => hasState && !PASSING.includes(kind) && REMEMBERING.includes(kind) === remembers)
+      .map(({ name }) => name)
   return [
     'State and dead letters are kept. A record that failed before becomes a second dead letter.',
     ...sentence(named(true), (list) => `Records whose id or version is still remembered go no further than ${list}.`),
@@ -53,12 +49,19 @@ export async function rewindStatement(
   moves: readonly Move[],
   { state }: CheckedRewind,
 ): Promise<string[]> {
-  const stages = reachedBy(moves, outline)
+  const stages = stagesFrom(
+    moves.filter(({ from, to }) => to < from).map(({ topic }) => topic),
+    outline,
+  )
   const internal = outline.flatMap(({ inputs }) => inputs.filter((input) => input.internal).map(({ topic }) => topic))
   const outputs = stages.flatMap(({ writes }) => writes).filter((topic) => !internal.includes(topic))
   return [
     `Up to ${sumOf(moves.map(({ from, to }) => from - to))} records will be read again.`,
     ...(state === 'keep' ? keeping(stages.flatMap(({ steps }) => steps)) : await clearing(servers, rows)),
+    ...sentence(
+      stages.flatMap(({ steps }) => steps.filter(({ kind }) => kind === 'mapAsync').map(({ name }) => name)),
+      (list) => `Each record that gets as far as ${list} is called again, with a new idempotency key.`,
+    ),
     ...sentence(outputs, (list) => `What they give will be sent again to ${list}. Readers see it as new records.`),
     ...sentence(
       stages.flatMap(({ tables }) => tables),

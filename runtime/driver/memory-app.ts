@@ -12,6 +12,7 @@ import { BatchReader, BatchWriter, type OutgoingRecord, type RawRecord, sizeAlon
 import { makePlan, userTopics } from '../setup/make-plan.ts'
 import { TICK_MS } from '../task/schedule.ts'
 import { Tally } from '../task/tally.ts'
+import { RealCalls } from './real-calls.ts'
 import { seededIds } from './seeded-ids.ts'
 
 export interface MemoryAppOptions {
@@ -23,6 +24,8 @@ export interface MemoryAppOptions {
   onRecord(topic: string, partition: number, record: RawRecord): void
   /** May throw, to fail the checkpoint at that point. */
   onPhase?(phase: Phase): void
+  /** The most real time that the clock stands still for one call. By default, its dependency's timeout. */
+  readonly callWaitMs?: number
   readonly tuning?: Partial<Tuning>
   readonly screen?: Host['screen']
   readonly onOutput?: Host['onOutput']
@@ -40,6 +43,7 @@ export class MemoryApp {
   readonly #topology: Topology
   readonly #options: MemoryAppOptions
   readonly #cluster: MemoryCluster
+  readonly #calls = new RealCalls()
   readonly #newId: () => string
   readonly #readFrom = new Map<string, number[]>()
 
@@ -47,7 +51,7 @@ export class MemoryApp {
     this.#topology = topology
     this.#options = options
     this.#newId = seededIds(options.seed)
-    this.clock = new VirtualClock(options.now)
+    this.clock = new VirtualClock(options.now, () => this.#calls.rest())
     this.backend = new MemoryBackend(this.clock)
     this.#cluster = new MemoryCluster(this.clock)
     for (const topic of userTopics(topology)) this.#cluster.createTopic(topic, options.partitions(topic))
@@ -57,7 +61,7 @@ export class MemoryApp {
 
   async start(): Promise<void> {
     const { clock, backend, tally } = this
-    const { screen, onOutput, onPhase } = this.#options
+    const { screen, onOutput, onPhase, callWaitMs } = this.#options
     const transport = this.#cluster.connect()
     const shared = { backend, transport, logger: silentLogger }
     const plan = await makePlan(
@@ -70,11 +74,13 @@ export class MemoryApp {
         for (const [name, count] of counts) tally.add(name, count)
       },
       finished: (phase) => onPhase?.(phase),
+      called: () => {},
       rebalanced: () => {},
       failed: () => {},
     }
     const tuning = { ...DEFAULT_TUNING, clearMs: Infinity, probeMs: TICK_MS, ...this.#options.tuning }
-    this.host = { ...shared, plan, clock, observer, tuning, screen, onOutput, newId: this.#newId }
+    const onCall: Host['onCall'] = (settled, timeoutMs) => this.#calls.add(settled, callWaitMs ?? timeoutMs)
+    this.host = { ...shared, plan, clock, observer, tuning, screen, onOutput, onCall, newId: this.#newId }
     this.instance = new Instance(this.host)
   }
 
@@ -124,9 +130,11 @@ export class MemoryApp {
     tuning.eager = eager
   }
 
-  /** The earliest deadline of any key. */
+  /** The earliest deadline of any key. While records wait in a queue, it is the clock's next alarm at the latest. */
   get firstDeadline(): number {
-    return Math.min(...(this.instance?.seats.working ?? []).map(({ task }) => task.schedule.firstDeadline))
+    const tasks = (this.instance?.seats.working ?? []).map(({ task }) => task)
+    const queued = tasks.some(({ state }) => state.queues.values().some(({ first }) => first))
+    return Math.min(queued ? this.clock.nextAlarm : Infinity, ...tasks.map(({ schedule }) => schedule.firstDeadline))
   }
 
   /** Frees the records that have been read, and state past its retention. */

@@ -15,7 +15,7 @@ import { isTopology, type Topology } from '../../topology/topology.ts'
 import { type Admin, adminHostOf, createAdmin } from '../admin/admin.ts'
 import { rewind } from '../admin/rewind.ts'
 import type { Rewind, RewindOptions } from '../admin/rewind-plan.ts'
-import { pollCommands } from '../instance/chores.ts'
+import { pollCommands, shareTraffic } from '../instance/chores.ts'
 import type { Phase } from '../instance/observer.ts'
 import type { RawRecord } from '../record-batch.ts'
 import { userTopics } from '../setup/make-plan.ts'
@@ -37,6 +37,11 @@ export interface DriverOptions {
   readonly now?: number | Date
   /** Of every topic, or by topic name. 3 by default. */
   readonly partitions?: number | Readonly<Record<string, number>>
+  /**
+   * How much real time the driver gives a `mapAsync` call to settle, `200ms` by default. One that takes longer stays in
+   * flight, and times out on the driver's clock.
+   */
+  readonly callWait?: Duration
 }
 
 export interface SendOptions {
@@ -96,6 +101,7 @@ const driverOptions = z.strictObject({
     .transform(Number)
     .default(Date.UTC(2030, 0)),
   partitions: z.union([count, z.record(z.string(), count)]).default(DEFAULT_PARTITIONS),
+  callWait: durationOption.prefault('200ms'),
 })
 const crashOptions = z.strictObject({
   at: z.enum(Object.keys(CRASH_POINTS) as CrashPoint[]).optional(),
@@ -105,7 +111,7 @@ const crashOptions = z.strictObject({
 
 /** Runs the real tasks and checkpoints in memory, on a clock that only the test moves. */
 export async function testDriver(topology: Topology, options: DriverOptions = {}): Promise<TestDriver> {
-  const { now, partitions } = checkOptions('testDriver()', driverOptions, { ...options, topology })
+  const { now, partitions, callWait } = checkOptions('testDriver()', driverOptions, { ...options, topology })
   const known = [...userTopics(topology)]
   const stray = Object.keys(partitions).find((name) => !known.includes(name))
   if (stray !== undefined) {
@@ -114,7 +120,7 @@ export async function testDriver(topology: Topology, options: DriverOptions = {}
       `"partitions" names topic "${stray}". The topology has: ${known.join(', ')}.`,
     )
   }
-  const driver = new Driver(topology, now, (topic) =>
+  const driver = new Driver(topology, now, callWait, (topic) =>
     typeof partitions === 'number' ? partitions : (partitions[topic] ?? DEFAULT_PARTITIONS),
   )
   await driver.runTo(now)
@@ -125,6 +131,7 @@ class Driver implements TestDriver {
   readonly admin = createAdmin(() => ({
     ...adminHostOf(this.#app.outside),
     awaitCommands: () => this.#deliverCommands(),
+    shareTraffic: async () => this.#app.instance && shareTraffic(this.#app.instance),
   }))
   readonly #topology: Topology
   readonly #app: MemoryApp
@@ -134,13 +141,14 @@ class Driver implements TestDriver {
   #turn = 0
   #restartAt = 0
 
-  constructor(topology: Topology, now: number, partitions: (topic: string) => number) {
+  constructor(topology: Topology, now: number, callWaitMs: number, partitions: (topic: string) => number) {
     this.#topology = topology
     this.#partitions = partitions
     this.#outputs = new Map(writtenTopics(topology).map((topic) => [topic, []]))
     this.#app = new MemoryApp(topology, {
       now,
       partitions,
+      callWaitMs,
       seed: topology.name,
       onRecord: (topic, partition, record) => this.#outputs.get(topic)?.push({ ...record, partition }),
       onPhase: (phase) => this.#reach(phase),

@@ -13,7 +13,7 @@ export interface Health {
 export interface Served {
   health(): Health
   metrics(): Promise<string>
-  readonly metricsType: string
+  advice(): Promise<object>
 }
 
 export interface HttpServer {
@@ -25,11 +25,17 @@ type Reply = readonly [status: number, type: string, body: string]
 
 const TEXT = 'text/plain; charset=utf-8'
 
-async function reply(served: Served, { method, url = '' }: IncomingMessage): Promise<Reply> {
+async function reply(served: Served, metricsType: string, { method, url = '' }: IncomingMessage): Promise<Reply> {
   if (method !== 'GET' && method !== 'HEAD') return [405, TEXT, 'Only GET and HEAD are served.\n']
   const [path] = url.split('?')
-  if (path === '/metrics') return [200, served.metricsType, await served.metrics()]
-  if (path !== '/healthz' && path !== '/readyz') return [404, TEXT, 'Try /metrics, /healthz or /readyz.\n']
+  if (path === '/metrics') return [200, metricsType, await served.metrics()]
+  if (path === '/advice') {
+    return served.advice().then(
+      (advice) => [200, 'application/json', `${JSON.stringify(advice)}\n`],
+      () => [503, TEXT, 'There is no advice while the app is not running, or cannot reach its servers.\n'],
+    )
+  }
+  if (path !== '/healthz' && path !== '/readyz') return [404, TEXT, 'Try /metrics, /advice, /healthz or /readyz.\n']
   const { live, ready, problems } = served.health()
   // A problem's cause may quote a record, so the probes name only what is failing. The log has the rest.
   const failing = problems.map((problem) => problem.split(': ')[0])
@@ -37,9 +43,15 @@ async function reply(served: Served, { method, url = '' }: IncomingMessage): Pro
   return [(path === '/healthz' ? live : ready) ? 200 : 503, 'application/json', body]
 }
 
-export async function serve(served: Served, { host, port }: { host: string; port: number }): Promise<HttpServer> {
+export async function serve(
+  served: Served,
+  metricsType: string,
+  { host, port }: { host: string; port: number },
+): Promise<HttpServer> {
   const server = createServer(async (request, response) => {
-    const [status, type, body] = await reply(served, request).catch((error): Reply => [500, TEXT, messageOf(error)])
+    const [status, type, body] = await reply(served, metricsType, request).catch(
+      (error): Reply => [500, TEXT, messageOf(error)],
+    )
     response
       .writeHead(status, { 'content-type': type, 'x-content-type-options': 'nosniff', allow: 'GET, HEAD' })
       .end(body)

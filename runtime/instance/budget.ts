@@ -8,12 +8,15 @@ export class Budget {
   readonly checkpointBytes: number
   /** Processing pauses at this much, until the checkpoint in flight ends. */
   readonly unsavedBytes: number
+  /** The part of the caches that says which calls are pending, and cannot be evicted. Input pauses at this much. */
+  readonly ticketBytes: number
   readonly #cacheBytes: number
   readonly #memoryBytes: number
 
   constructor(memoryBytes: number) {
     this.checkpointBytes = memoryBytes / 10
     this.unsavedBytes = memoryBytes / 7
+    this.ticketBytes = memoryBytes / 4
     this.#cacheBytes = memoryBytes / 2
     this.#memoryBytes = memoryBytes
   }

@@ -81,10 +81,13 @@ export class Checkpointer {
     for (const seat of working) {
       const { task } = seat
       if (task.dirty) {
-        checkpointAt = Math.min(checkpointAt, task.holds.due ? now : this.#lastCutAt + this.#delayMs)
+        checkpointAt = Math.min(
+          checkpointAt,
+          task.holds.due || task.queues.needsCheckpoint ? now : this.#lastCutAt + this.#delayMs,
+        )
         awaited ||= host.tuning.eager || this.#upstream.has(seat.stagePlan)
       } else publishedAt = Math.min(publishedAt, seat.publishedAt ?? Infinity)
-      caughtUp &&= task.stalled || !(task.lagging || task.schedule.dueAt <= now)
+      caughtUp &&= !task.isBusy(now)
     }
     const clearAt = Math.max(this.#notBefore, publishedAt + host.tuning.clearMs)
     if (clearAt <= now) return this.#start(this.#clear(working))

@@ -1,10 +1,14 @@
 import { idPages } from '../../state/dead-letter.ts'
 import { taskName } from '../../state/task-id.ts'
+import { readShedding } from '../setup/shedding.ts'
 import type { Instance } from './instance.ts'
 
-/** Hands operators' commands and redrives to the tasks that own them. Returns whether any has letters to look at. */
+/** Hands operators' commands, redrives and shedding to the tasks that own them. Returns whether any has letters to look at. */
 export async function pollCommands(instance: Instance): Promise<boolean> {
-  const { backend } = instance.host
+  const { backend, plan } = instance.host
+  const before = JSON.stringify(plan.shedding)
+  plan.shedding = await readShedding(backend)
+  if (JSON.stringify(plan.shedding) !== before) instance.wake()
   const commands = Map.groupBy(await backend.readCommands(), taskName)
   const asked = new Set((await backend.deadLetters.readAsked()).map(taskName))
   const { working } = instance.seats
@@ -33,6 +37,10 @@ export async function pollKafka(instance: Instance): Promise<void> {
   if (feeds.length === 0) return
   const ends = await instance.host.transport.listOffsets(feeds, 'latest')
   for (const [at, feed] of feeds.entries()) feed.end = Math.max(feed.end, ends[at])
+}
+
+export function shareTraffic({ traffic, host }: Instance): Promise<void> {
+  return traffic.share(host.backend, Math.floor(host.clock.now()))
 }
 
 /** Returns a chore that deletes the checkpointed records of internal topics. */

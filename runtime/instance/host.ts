@@ -18,6 +18,7 @@ export interface Host {
   newId(): string
   screen?(raw: RawRecord): void
   onOutput?(topic: string): void
+  onCall?(settled: Promise<unknown>, timeoutMs: number): void
 }
 
 export interface Tuning {

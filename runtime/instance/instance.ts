@@ -6,10 +6,12 @@ import { refreshPlan } from '../setup/refresh-plan.ts'
 import { pinSetting } from '../setup/settings.ts'
 import { layoutProblem, partitionerSetting } from '../setup/stage-layout.ts'
 import type { TaskHost } from '../task/task.ts'
+import { Traffic } from '../traffic/traffic.ts'
 import type { Member, Membership, TopicPartition } from '../transport.ts'
 import { assign } from './assigner.ts'
 import { Budget } from './budget.ts'
 import { Checkpointer } from './checkpointer.ts'
+import { FlowControl } from './flow-control.ts'
 import type { Host } from './host.ts'
 import { CHECKPOINTING, Problems } from './problems.ts'
 import { Publishing } from './publishing.ts'
@@ -30,6 +32,8 @@ export class Instance {
   readonly host: Host
   readonly seats: Seats
   readonly problems: Problems
+  readonly flow: FlowControl
+  readonly traffic: Traffic
   /** Resolves after `kill`. It rejects only on a defect. */
   readonly running: Promise<void>
   readonly #waker: Waker
@@ -41,6 +45,8 @@ export class Instance {
   readonly #drains = new Set<() => void>()
   /** When it last gave its tasks up, until it is given tasks again. At first, long ago. */
   #outSince: number | undefined = Number.NEGATIVE_INFINITY
+  /** How long the drain in progress waits for calls in flight. */
+  #awaitCallsUntil = 0
   #stopping = false
   #killed = false
 
@@ -66,8 +72,12 @@ export class Instance {
     })
 
     const budget = new Budget(tuning.memoryBytes)
+    this.traffic = new Traffic(plan, () => host.newId())
+    this.flow = new FlowControl(host, budget)
     const taskHost: Host & TaskHost = {
       ...host,
+      gates: this.flow.gates,
+      traffic: this.traffic,
       wake: () => this.wake(),
       fetched: budget.forFetching(transport.reader),
       learnPartitioner: (stagePlan, partitioner) => this.#learnPartitioner(stagePlan, partitioner),
@@ -117,6 +127,7 @@ export class Instance {
   /** Stops at once, as a crash would. Calls in flight go on until the transport and the backend are closed. */
   kill(): void {
     this.#killed = true
+    this.flow.close()
     this.wake()
   }
 
@@ -140,6 +151,7 @@ export class Instance {
       this.#killed = true
       this.#endDrains()
       for (const seat of this.seats.all) seat.discard()
+      this.flow.close()
     }
   }
 
@@ -147,11 +159,14 @@ export class Instance {
   #advance(now: number): Promise<unknown> | number {
     if (this.#assignment && !this.#checkpointer.busy && !this.#stopping) this.#accept(this.#assignment)
     const { working } = this.seats
+    const steerAt = this.flow.steer(now, this.seats.all, working, this.#drains.size > 0)
     if (this.#drains.size > 0) {
+      const calls = now < this.#awaitCallsUntil && this.#worker.finishCalls(working)
+      if (calls) return calls === true ? this.#awaitCallsUntil : calls
       if (this.#checkpointer.drain(working)) this.#endDrains()
       return Infinity
     }
-    const tickAt = Math.min(this.#clearStops(now, working), this.#checkpointer.tick(now, working))
+    const tickAt = Math.min(steerAt, this.#clearStops(now, working), this.#checkpointer.tick(now, working))
     const round = this.#worker.round(now, this.seats.working)
     return typeof round === 'number' ? Math.min(tickAt, round) : round
   }
@@ -190,6 +205,7 @@ export class Instance {
     const held = this.seats.all.filter(({ task }) => task)
     this.#assignment = undefined
     this.#outSince ??= this.host.clock.now()
+    if (this.#drains.size === 0) this.#awaitCallsUntil = this.host.clock.now() + timeoutMs / 2
     this.#drains.add(resolve)
     this.wake()
     if (!this.#killed) await within(this.host.clock, timeoutMs, drained)

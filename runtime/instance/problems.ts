@@ -1,8 +1,14 @@
 import { FencedError, MillraceError, messageOf } from '../../core/errors.ts'
-import type { Host } from './host.ts'
+import type { Logger } from '../../core/logger.ts'
+import type { Observer } from './observer.ts'
 
 /** Covers takeovers and loads too: a takeover is what recovers from all three. */
 export const CHECKPOINTING = 'checkpoint'
+
+interface ProblemsHost {
+  readonly logger: Logger
+  readonly observer: Pick<Observer, 'failed'>
+}
 
 function codeOf(error: unknown): string {
   return error instanceof MillraceError ? error.code : 'INTERNAL'
@@ -10,10 +16,10 @@ function codeOf(error: unknown): string {
 
 /** What is failing now. Each problem is logged when it begins and when it ends, not on every retry. */
 export class Problems {
-  readonly #host: Pick<Host, 'logger' | 'observer'>
+  readonly #host: ProblemsHost
   readonly #current = new Map<string, string>()
 
-  constructor(host: Pick<Host, 'logger' | 'observer'>) {
+  constructor(host: ProblemsHost) {
     this.#host = host
   }
 

@@ -40,9 +40,7 @@ export class Worker {
       this.#turn = (this.#turn + 1) % working.length
       if (working[this.#turn].task.hasWork(now)) chosen.push(working[this.#turn])
     }
-    if (chosen.length === 0) {
-      return working.reduce((next, { task }) => (task.stalled ? next : Math.min(next, task.schedule.dueAt)), probeAt)
-    }
+    if (chosen.length === 0) return working.reduce((next, { task }) => Math.min(next, task.dueAt), probeAt)
 
     const cacheBytes = budget.cacheBytes(working.map(({ task }) => task))
     if (chosen.some(({ task }) => !task.crowded)) {
@@ -51,11 +49,20 @@ export class Worker {
     return Promise.all(chosen.map((seat) => this.#step(seat, seat.task, cacheBytes(seat.task))))
   }
 
-  async #step(seat: Seat, task: Task, cacheBytes: number): Promise<void> {
+  /** Steps the tasks that have the results of calls. If none has, returns whether any call is in flight. */
+  finishCalls(working: readonly WorkingSeat[]): Promise<unknown> | boolean {
+    const live = working.filter(({ task }) => !task.stalled)
+    const ready = live.filter(({ task }) => task.queues.hasOutcomes)
+    if (ready.length === 0) return live.some(({ task }) => task.queues.calling)
+    const cacheBytes = this.#parts.budget.cacheBytes(working.map(({ task }) => task))
+    return Promise.all(ready.map((seat) => this.#step(seat, seat.task, cacheBytes(seat.task), true)))
+  }
+
+  async #step(seat: Seat, task: Task, cacheBytes: number, draining = false): Promise<void> {
     const { host, problems, halt } = this.#parts
     try {
       const wasFull = task.holds.full
-      await task.step(cacheBytes)
+      await task.step(cacheBytes, draining)
       if (task.closed) return
       if (task.problem) problems.failed(seat.activity, task.problem)
       else if (wasFull) problems.passed(seat.activity)

@@ -5,6 +5,7 @@ import {
   initProducerIdV4,
   txnOffsetCommitV3,
 } from '@platformatic/kafka'
+import { FencedError } from '../../core/errors.ts'
 import type { GroupOffset, Membership, PartitionBatch, Publisher } from '../transport.ts'
 import { membershipLost, publisherNotReady } from '../transport-errors.ts'
 import { BatchSender, toUnsent, type Unsent } from './batch-sender.ts'
@@ -44,6 +45,25 @@ export class KafkaPublisher implements Publisher {
     this.#id = transactionalId
     this.#leaders = new Leaders(cluster, outputNotFound)
     this.#coordinator = new Coordinator(cluster, 'transactional id', transactionalId)
+  }
+
+  /** Names the open transaction, for `settle`. It stays true until this id's next transaction or epoch. */
+  get receipt(): string {
+    if (!this.#epoch) throw publisherNotReady(this.#id)
+    return [this.#id, this.#epoch.producerId, this.#epoch.producerEpoch].join(' ')
+  }
+
+  /** Commits the transaction of that producer and epoch if it is still open, and tells whether it is committed. */
+  async settle(producerId: bigint, producerEpoch: number): Promise<boolean> {
+    try {
+      await this.#cluster.lifetime.persist(() =>
+        this.#ask('commit a transaction', (to) => endTxnV3.api.async(to, this.#id, producerId, producerEpoch, true)),
+      )
+      return true
+    } catch (error) {
+      if (error instanceof FencedError) return false
+      throw error
+    }
   }
 
   async init(): Promise<void> {

@@ -10,8 +10,14 @@ import { KafkaReader } from './kafka-reader.ts'
 import { Offsets } from './offsets.ts'
 import { Topics } from './topics.ts'
 
+export interface KafkaTransport extends Transport {
+  publisher(transactionalId: string): KafkaPublisher
+  /** Takes a publisher's `receipt`. Commits that transaction if it is still open, and tells whether it is committed. */
+  settle(receipt: string): Promise<boolean>
+}
+
 /** Does no I/O: each connection opens when it is first needed. */
-export function createKafkaTransport(options: KafkaOptions, logger: Logger): Transport {
+export function createKafkaTransport(options: KafkaOptions, logger: Logger): KafkaTransport {
   const cluster = new Cluster(options)
   const offsets = new Offsets(cluster)
   const topics = new Topics(cluster, offsets)
@@ -30,6 +36,10 @@ export function createKafkaTransport(options: KafkaOptions, logger: Logger): Tra
     reader: new KafkaReader(cluster, offsets, logger),
     join: (member) => new KafkaMember(cluster, member, logger),
     publisher: (transactionalId) => new KafkaPublisher(cluster, publishing, transactionalId),
+    settle(receipt) {
+      const [id, producerId, epoch] = receipt.split(' ')
+      return new KafkaPublisher(cluster, publishing, id).settle(BigInt(producerId), Number(epoch))
+    },
     close: async () => cluster.lifetime.end(),
   }
 }

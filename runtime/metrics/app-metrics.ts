@@ -1,13 +1,17 @@
 import { Counter, collectDefaultMetrics, Gauge, Histogram, Registry } from 'prom-client'
 import type { RecordedMetric } from '../../processors/metric.ts'
 import type { Topology } from '../../topology/topology.ts'
+import type { CallOutcome } from '../calls/gate.ts'
 import type { Instance } from '../instance/instance.ts'
 import type { Observer, Phase } from '../instance/observer.ts'
 import { type CountKind, countName, parseCountName, type Tally } from '../task/tally.ts'
+import type { Advice } from '../traffic/advisor.ts'
 import { ageGauge, GAUGES, type GaugeSpec } from './gauges.ts'
 
 export type MetricsRegistry = Registry
 
+const ADVISED = 'advised_records_per_second'
+const CALL_BUCKETS = [0.001, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60]
 const PHASE_BUCKETS = [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10]
 /** prom-client's gauges whose names end as only a counter's may. */
 const MISNAMED = ['handles', 'requests', 'resources'].map((kind) => `nodejs_active_${kind}_total`)
@@ -30,6 +34,10 @@ export class AppMetrics implements Observer {
   readonly #topology: Topology
   readonly #counts: Partial<Record<CountKind, Counter>>
   readonly #phases: Histogram
+  readonly #calls: Histogram
+  readonly #slotWaits: Histogram
+  readonly #poolWaits: Histogram
+  readonly #poolUses: Histogram
   readonly #rebalances: Counter
   readonly #failures: Counter
   readonly #recorded = new Map<RecordedMetric, Counter | Histogram>()
@@ -45,6 +53,7 @@ export class AppMetrics implements Observer {
       redriven: this.#counter('records_redriven_total', 'Dead letters run again, by where they entered.', ['step']),
       dropped: this.#counter('records_dropped_total', 'Records dropped on purpose.', ['step', 'reason']),
       'dead-lettered': this.#counter('records_dead_lettered_total', 'Dead letters written.', ['step', 'reason']),
+      'timed-out': this.#counter('lane_timeouts_total', 'Records that waited out maxWait for a leader.', ['step']),
     }
     this.#phases = this.#histogram(
       'checkpoint_phase_seconds',
@@ -52,6 +61,10 @@ export class AppMetrics implements Observer {
       ['phase'],
       PHASE_BUCKETS,
     )
+    this.#calls = this.#histogram('call_seconds', "A call's own time.", ['dependency', 'outcome'], CALL_BUCKETS)
+    this.#slotWaits = this.#histogram('call_wait_seconds', 'The wait for a slot.', ['dependency'], CALL_BUCKETS)
+    this.#poolUses = this.#histogram('mysql_use_seconds', 'Time for which a connection was held.', [], PHASE_BUCKETS)
+    this.#poolWaits = this.#histogram('mysql_wait_seconds', 'The wait for a connection.', [], PHASE_BUCKETS)
     this.#rebalances = this.#counter('rebalances_total', 'Assignments received from the group.', [])
     this.#failures = this.#counter('failures_total', 'Failed operations, each of which is tried again.', ['code'])
     for (const { metric } of this.#declared()) {
@@ -98,6 +111,22 @@ export class AppMetrics implements Observer {
 
   finished(phase: Phase, ms: number): void {
     this.#phases.observe({ app: this.#app, phase }, ms / 1000)
+  }
+
+  called(dependency: string, outcome: CallOutcome, waitedMs: number, tookMs: number): void {
+    this.#slotWaits.observe({ app: this.#app, dependency }, waitedMs / 1000)
+    this.#calls.observe({ app: this.#app, dependency, outcome }, tookMs / 1000)
+  }
+
+  advised(advice: Advice): void {
+    const gauge = this.#find<Gauge>(ADVISED) ?? new Gauge(this.#described(ADVISED, 'The rate last advised.', ['topic']))
+    for (const [topic, { advisedPerSecond }] of Object.entries(advice))
+      gauge.set({ app: this.#app, topic }, advisedPerSecond ?? Infinity)
+  }
+
+  usedConnection(waitedMs: number, heldMs: number): void {
+    this.#poolWaits.observe({ app: this.#app }, waitedMs / 1000)
+    this.#poolUses.observe({ app: this.#app }, heldMs / 1000)
   }
 
   rebalanced(): void {

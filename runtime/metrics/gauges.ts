@@ -1,5 +1,7 @@
 import type { AgeMetric } from '../../processors/metric.ts'
 import { deadlinesName } from '../../topology/step.ts'
+import { BREAKER_STATES } from '../calls/breaker.ts'
+import type { Gate } from '../calls/gate.ts'
 import type { Instance } from '../instance/instance.ts'
 import { totalsOf } from '../task/tally.ts'
 
@@ -21,6 +23,12 @@ function stepGauge(kind: 'waiting' | 'parked', help: string): GaugeSpec {
     return Object.entries(totalsOf(counts, kind)).map(([step, count]) => [{ step }, count])
   }
   return { name: `records_${kind}`, help, labels: ['step'], read }
+}
+
+function gateGauge(name: string, help: string, of: (gate: Gate) => number): GaugeSpec {
+  const read = ({ flow }: Instance): Sample[] =>
+    [...flow.gates.values()].map((gate) => [{ dependency: gate.dependency.name }, of(gate)])
+  return { name, help, labels: ['dependency'], read }
 }
 
 export const GAUGES: readonly GaugeSpec[] = [
@@ -65,6 +73,55 @@ export const GAUGES: readonly GaugeSpec[] = [
   },
   stepGauge('waiting', 'Records that a step keeps, to pass on later.'),
   stepGauge('parked', 'Records that wait behind a dead letter.'),
+  gateGauge('calls_in_flight', 'Calls that have begun and not ended.', ({ inFlight }) => inFlight),
+  gateGauge('call_slots', 'How many calls may be in flight.', ({ concurrency }) => concurrency.limit),
+  {
+    name: 'breaker',
+    help: "1 for the state that a dependency's breaker is in.",
+    labels: ['dependency', 'state'],
+    read: ({ flow }) =>
+      [...flow.gates.values()].flatMap((gate) =>
+        BREAKER_STATES.map(
+          (state): Sample => [{ dependency: gate.dependency.name, state }, Number(gate.state === state)],
+        ),
+      ),
+  },
+  {
+    name: 'partitions_paused',
+    help: 'Partitions that are not being read, because a queue is full or their source is shed.',
+    labels: ['topic', 'reason'],
+    read: ({ seats, flow, host }) => {
+      const feeds = seats.all.flatMap(
+        ({ task }) => task?.feeds.map(({ input }) => ({ input, full: task.queues.room <= 0 })) ?? [],
+      )
+      return [...host.plan.stages.values()]
+        .flatMap(({ inputs }) => inputs)
+        .flatMap((input): Sample[] => {
+          const own = feeds.filter((feed) => feed.input === input)
+          const topic = input.topic.name
+          return [
+            [{ topic, reason: 'full' }, own.filter(({ full }) => full).length],
+            [{ topic, reason: 'shed' }, input.rank <= flow.shedRank ? own.length : 0],
+          ]
+        })
+    },
+  },
+  {
+    name: 'busiest_key_share',
+    help: "The share of the last second's records that had the commonest key.",
+    labels: ['step'],
+    read: ({ traffic, host }) =>
+      traffic
+        .reports(host.clock.now())
+        .map(({ step, keys, perSecond }) => [{ step }, keys.length > 0 ? keys[0][1] / perSecond : 0]),
+  },
+  {
+    name: 'spread_keys',
+    help: 'Hot keys that a repartition is spreading.',
+    labels: ['step'],
+    read: ({ traffic, host }) =>
+      [...traffic.spreaders].map(([step, each]) => [{ step }, each.hot(host.clock.now()).length]),
+  },
   {
     name: 'held_keys',
     help: 'Keys that dead letters hold up.',

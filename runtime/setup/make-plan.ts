@@ -4,15 +4,19 @@ import { bytes } from '../../core/serde.ts'
 import { topic as defineTopic, type Topic } from '../../core/topic.ts'
 import { DAY_MS, MIB } from '../../core/units.ts'
 import type { Backend, Catalog } from '../../state/backend.ts'
+import { recordsName } from '../../state/stores.ts'
 import { policyOf } from '../../topology/error-policy.ts'
+import { rankOf } from '../../topology/priority.ts'
 import type { Stage } from '../../topology/stage.ts'
+import type { SourceStep } from '../../topology/step.ts'
 import type { Topology } from '../../topology/topology.ts'
 import { type Destination, type Input, type LiveTopic, type Plan, partitionsOf, type StagePlan } from '../plan.ts'
-import type { Transport } from '../transport.ts'
+import { findTopics } from './find-topics.ts'
 import { pinIdentity } from './identity.ts'
 import { admit, MANIFESTS, type Manifest, manifestOf } from './manifest.ts'
 import { saveOutline } from './outline.ts'
 import { changeSetting, readSetting } from './settings.ts'
+import { readShedding } from './shedding.ts'
 import { placementOf } from './stage-layout.ts'
 import { pinStart, type StartHost, startOf } from './start-position.ts'
 
@@ -53,8 +57,11 @@ export async function makePlan(host: PlanHost, topology: Topology, app: string):
   const stages = new Map<string, StagePlan>()
   const destinations = new Map<Topic<unknown>, Destination>()
   for (const stage of topology.stages) {
-    const placed = await planStage(host, app, stage, topics, [...stages.values()])
-    const stagePlan = { ...placed, onError: policyOf(stage, topology.stages) }
+    const placed = await planStage(host, app, stage, topics, [...stages.values()], (step) =>
+      rankOf(step, topology.stages),
+    )
+    const rank = Math.max(...placed.inputs.map((input) => input.rank))
+    const stagePlan = { ...placed, rank, onError: policyOf(stage, topology.stages) }
     stages.set(stage.name, stagePlan)
     for (const { step, topic } of stagePlan.inputs.filter(({ step }) => step.internal)) {
       destinations.set(step.topic, { topic, compression: step.topic.compression, placement: stagePlan.placement })
@@ -67,20 +74,10 @@ export async function makePlan(host: PlanHost, topology: Topology, app: string):
   // Recorded last, so that a start that fails leaves no topology to differ from and no position to go on from.
   await changeSetting<Manifest[]>(backend, MANIFESTS, (history) => admit(history, manifest, acceptChange))
   for (const { inputs } of stages.values()) for (const input of inputs) await pinStart(backend, input)
-  const plan = { app, ...(await pinIdentity(backend)), stages, topics, destinations, deadLetters }
+  const shedding = await readShedding(backend)
+  const plan = { app, ...(await pinIdentity(backend)), stages, topics, destinations, deadLetters, shedding }
   await saveOutline(backend, plan)
   return plan
-}
-
-async function findTopics(transport: Transport, names: readonly string[]): Promise<Map<string, LiveTopic>> {
-  const found = await transport.describeTopics(names)
-  const missing = names.filter((name) => !found.has(name))
-  if (missing.length === 0) return new Map([...found].map(([name, info]) => [name, { name, info }]))
-  throw new ConfigError(
-    'TOPIC_MISSING',
-    `Kafka has no topic ${missing.map((name) => `"${name}"`).join(', ')}. Millrace creates only its internal topics: ` +
-      'create the others, or correct their names.',
-  )
 }
 
 /** Adds the stage's internal topics to `topics`. */
@@ -90,11 +87,12 @@ async function planStage(
   stage: Stage,
   topics: Map<string, LiveTopic>,
   earlier: readonly StagePlan[],
-): Promise<Omit<StagePlan, 'onError'>> {
+  rankOf: (step: SourceStep) => number,
+): Promise<Omit<StagePlan, 'onError' | 'rank'>> {
   const inputs: Input[] = []
   for (const step of stage.sources.filter(({ internal }) => !internal)) {
     const topic = topics.get(step.topic.name) as LiveTopic
-    inputs.push({ step, topic, start: await startOf(host, step, topic) })
+    inputs.push({ step, topic, rank: rankOf(step), start: await startOf(host, step, topic) })
   }
   const own = inputs.map(({ topic }) => topic)
   const writers = earlier.filter((other) =>
@@ -112,7 +110,7 @@ async function planStage(
     if ((await host.transport.describeTopics([name])).size === 0) await host.transport.createInternalTopic(name, shape)
     const topic = (await findTopics(host.transport, [name])).get(name) as LiveTopic
     topics.set(name, topic)
-    inputs.push({ step, topic, start: await startOf(host, step, topic) })
+    inputs.push({ step, topic, rank: rankOf(step), start: await startOf(host, step, topic) })
   }
   return { stage, inputs, placement }
 }
@@ -140,7 +138,7 @@ export function catalogOf({ stages }: Topology, resolvedMs = DEFAULT_RESOLVED_MS
   const stores = stages.flatMap((stage) => stage.stores)
   const rows = stores.filter(({ kind }) => kind !== 'ledger')
   return {
-    rows: rows.map(({ name }) => name),
+    rows: rows.flatMap(({ kind, name }) => (kind === 'queue' ? [name, recordsName(name)] : name)),
     expiring: rows.filter(({ retentionMs }) => retentionMs < Infinity),
     tables: [...new Set(stages.flatMap(({ tables }) => tables.map(({ table }) => table)))],
     resolvedMs,

@@ -5,6 +5,7 @@ import type { AnyRecord } from '../../processors/operator.ts'
 import { keyBytes, place } from '../placement.ts'
 import type { Destination } from '../plan.ts'
 import { sizeAlone } from '../record-batch.ts'
+import type { TopicInfo } from '../transport.ts'
 import type { Emit } from './unit.ts'
 
 /** Where and when a record is being emitted. Records with no key keep their order by staying in one partition. */
@@ -18,27 +19,34 @@ export function toEmit(from: Emitter, destination: Destination, serde: Serde<unk
   const { placement, topic } = destination
   const { timestamp, headers } = record
   const key = record.key === null ? null : keyBytes(placement, record.key)
-  const value = own(serde.encode(record.value), topic.name)
+  const value = ownBytes(serde.encode(record.value), topic.name)
   const size = sizeAlone({ key, value, timestamp, headers })
-
-  const { maxBatchBytes, compacted, maxFutureMs, maxPastMs } = topic.info
-  if (size > maxBatchBytes) {
-    throw new RecordError(
-      'OUTPUT_TOO_LARGE',
-      `The record has ${size} bytes, and "${topic.name}" accepts ${maxBatchBytes}.`,
-    )
-  }
-  if (key === null && compacted) {
-    throw new RecordError('NULL_KEY', `Topic "${topic.name}" is compacted, so it refuses a record with no key.`)
-  }
-  if (timestamp - from.now > maxFutureMs || from.now - timestamp > maxPastMs) {
-    throw new RecordError('BAD_TIMESTAMP', `Topic "${topic.name}" refuses a timestamp as far off as ${timestamp}.`)
-  }
+  checkAccepted(topic.name, topic.info, record, size, from.now)
   const partition = key === null ? from.partition % placement.partitions : place(placement, key)
   return { kind: 'emit', destination, partition, key, value, timestamp, headers, size }
 }
 
-function own(encoded: unknown, topic: string): Bytes {
+export function checkAccepted(
+  topic: string,
+  limits: Pick<TopicInfo, 'maxBatchBytes' | 'compacted' | 'maxFutureMs' | 'maxPastMs'>,
+  { key, timestamp }: { readonly key: unknown; readonly timestamp: number },
+  size: number,
+  now: number,
+): void {
+  const { maxBatchBytes, compacted, maxFutureMs, maxPastMs } = limits
+  if (size > maxBatchBytes) {
+    throw new RecordError('OUTPUT_TOO_LARGE', `The record has ${size} bytes, and "${topic}" accepts ${maxBatchBytes}.`)
+  }
+  if (key === null && compacted) {
+    throw new RecordError('NULL_KEY', `Topic "${topic}" is compacted, so it refuses a record with no key.`)
+  }
+  if (timestamp - now > maxFutureMs || now - timestamp > maxPastMs) {
+    throw new RecordError('BAD_TIMESTAMP', `Topic "${topic}" refuses a timestamp as far off as ${timestamp}.`)
+  }
+}
+
+/** A serde may reuse its buffer. */
+export function ownBytes(encoded: unknown, topic: string): Bytes {
   if (typeof encoded === 'string') return encoded
   if (encoded instanceof Uint8Array) return Buffer.from(encoded)
   throw new RecordError(

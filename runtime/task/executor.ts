@@ -4,8 +4,10 @@ import { SCHEMA_THREW } from '../../core/serde.ts'
 import type { TaskState } from '../../state/task-state.ts'
 import { THREW } from './dead-letter.ts'
 import type { Holds } from './holds.ts'
+import type { Arrival } from './inputs.ts'
 import type { LetterWriter } from './letter-writer.ts'
 import type { Spent } from './pace.ts'
+import type { Queues } from './queues/queues.ts'
 import type { Results } from './results.ts'
 import type { Schedule } from './schedule.ts'
 import type { Call, Effect, Failure, Release, Unit } from './unit.ts'
@@ -21,6 +23,7 @@ export interface ExecutorParts {
   readonly schedule: Schedule
   readonly holds: Holds
   readonly letters: LetterWriter
+  readonly queues: Queues
 }
 
 export interface Ran extends Spent {
@@ -65,7 +68,7 @@ export class Executor {
       if (!consumeDeadline(unit)) continue
       if (holds.mustWait(unit)) {
         counts.takeBack(unit.countsFrom, unit.countsTo)
-        if (unit.origin.kind === 'record') this.#passRecord(unit.origin, following)
+        if (unit.origin.kind === 'record') this.#passRecord(unit.origin, unit.eventTime, following)
         letters.park(unit, now, this.results)
         continue
       }
@@ -83,7 +86,7 @@ export class Executor {
           this.#call(unit, action, now)
         }
       }
-      if (unit.origin.kind === 'record') this.#passRecord(unit.origin, following)
+      if (unit.origin.kind === 'record') this.#passRecord(unit.origin, unit.eventTime, following)
       if (unit.failure) {
         actions.length = 0
         counts.takeBack(unit.countsFrom, unit.countsTo)
@@ -114,9 +117,9 @@ export class Executor {
     }
   }
 
-  #passRecord({ feed, raw }: Extract<Unit['origin'], { kind: 'record' }>, following: (Unit | Release)[]): void {
+  #passRecord({ feed, raw }: Arrival, eventTime: number | undefined, following: (Unit | Release)[]): void {
     feed.pass(raw)
-    const due = this.#parts.schedule.observe(raw.timestamp)
+    const due = this.#parts.schedule.observe(eventTime ?? raw.timestamp)
     if (due) following.push(...due.reverse())
   }
 
@@ -132,6 +135,7 @@ export class Executor {
       else if (effect.kind === 'count') tally.add(effect.name, 1)
       else if (effect.kind === 'schedule') effect.deadlines.set(effect.key, effect.dueAt)
       else if (effect.kind === 'measure') tally.measurements.push(effect.measurement)
+      else if (effect.kind === 'enqueue') this.#parts.queues.accept(effect.step, effect.record, now)
       else if (releases) releases.push(effect)
       else releases = [effect]
     }

@@ -69,8 +69,10 @@ export class LetterWriter {
     results.tally.add(countName('in', step), 1)
   }
 
-  reject({ step, key, record: kept, error }: Rejection, now: number, results: Results): void {
-    const record = stepRecord({ step, as: 'input' }, { ...kept, key }, () => encodeUnbounded(kept.value))
+  reject({ step, key, record: kept, error, call }: Rejection, now: number, results: Results): void {
+    const record = stepRecord({ step, as: 'input', ...(call && { call }) }, { ...kept, key }, () =>
+      encodeUnbounded(kept.value),
+    )
     const hold = this.#holds.ofKey(key)
     const letter = { ...record, attempts: kept.attempts ?? 0, hold, turn: turnOf(this.#stage, record.origin) }
     if (this.#holds.isHeld(hold)) results.addLetter({ ...letter, ...waitingAt(step, now), state: 'parked' })

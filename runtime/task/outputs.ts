@@ -11,8 +11,12 @@ const BATCH_BYTES = MIB / 2
 
 export type OnOutput = ((topic: string) => void) | undefined
 
+interface Placed extends Omit<Emit, 'kind' | 'destination'> {
+  readonly destination: Omit<Destination, 'placement'>
+}
+
 interface Draft {
-  readonly destination: Destination
+  readonly destination: Placed['destination']
   readonly partition: number
   readonly writer: BatchWriter
   count: number
@@ -33,7 +37,7 @@ export class Outputs {
   }
 
   /** With a `fallback`, the record may be larger than its topic accepts. */
-  add(emit: Emit, fallback?: OutgoingRecord): void {
+  add(emit: Placed, fallback?: OutgoingRecord): void {
     const { destination, partition, size } = emit
     const { name, info } = destination.topic
     let open = this.#open.get(name)

@@ -13,9 +13,9 @@ export function noLongerThere(what: string): RecordError {
 }
 
 /** The record as it was at `step`, with any patch. */
-export function decodeLetter(step: Step, letter: DeadLetter): AnyRecord {
+export function decodeLetter(step: Step, letter: DeadLetter, now: number): AnyRecord {
   const { origin, key, timestamp, headers, patch: value = letter.value } = letter
-  if (step.role === 'source' && !step.internal) return decode(step, { key, value, timestamp, headers, offset: 0 })
+  if (step.role === 'source' && !step.internal) return decode(step, { key, value, timestamp, headers, offset: 0 }, now)
   if (!value) throw new RecordError('NO_VALUE', 'The letter has no value. Redrive it with one.')
   const record = { key: key?.toString() ?? null, timestamp, headers }
   if (step.role !== 'table') return { ...record, value: decodeEdited(value) }

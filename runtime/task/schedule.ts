@@ -1,8 +1,10 @@
 import { type Cadence, cadenceOf } from '../../processors/cadence.ts'
 import type { PeriodicPunctuator } from '../../processors/processor.ts'
 import type { DeadlineCache } from '../../state/deadline-cache.ts'
+import type { Position } from '../../state/queue/chunk.ts'
 import type { ProcessorCalls } from './processor-calls.ts'
 import type { Progress } from './progress.ts'
+import { totalsOf } from './tally.ts'
 import { type Call, type Punctuation, Unit } from './unit.ts'
 
 /** A deadline fires once more than its time has passed. This is the least "more": exact in a double until 2248. */
@@ -30,9 +32,14 @@ export function punctuationUnit(origin: Omit<Punctuation, 'kind'>, call: Call): 
   return unit
 }
 
-/** When a task's punctuators are due. */
-export class Schedule {
-  streamTime: number
+/** How far a task has got in its input, and when its punctuators are due. */
+export class Schedule implements Position {
+  /** How many records the task has ever read. */
+  records: number
+  /** Stream time. */
+  time: number
+  /** When it last read a record, or was opened. */
+  lastInputAt: number
   /** All input that existed at this time has been processed. */
   caughtUpThrough = Number.NEGATIVE_INFINITY
   /** Some periodic punctuator's first time is not stored yet, and restarts must not keep putting it off. */
@@ -42,7 +49,9 @@ export class Schedule {
   #streamDueAt = Number.POSITIVE_INFINITY
 
   constructor(processors: readonly ProcessorCalls[], progress: Progress, now: number) {
-    this.streamTime = progress.streamTime
+    this.records = Object.values(totalsOf(Object.entries(progress.counts), 'read')).reduce((sum, read) => sum + read, 0)
+    this.time = progress.streamTime
+    this.lastInputAt = now
     for (const calls of processors) {
       const { step, deadlines } = calls.station
       const { keyed = {}, periodic = {} } = step.processor.punctuators ?? {}
@@ -96,9 +105,10 @@ export class Schedule {
 
   /** Returns the punctuators that a record with this timestamp makes due. */
   observe(timestamp: number): Unit[] | undefined {
-    if (timestamp > this.streamTime) this.streamTime = timestamp
-    if (this.streamTime < this.#streamDueAt) return undefined
-    const units = this.#takePeriodic(true, this.streamTime)
+    this.records++
+    if (timestamp > this.time) this.time = timestamp
+    if (this.time < this.#streamDueAt) return undefined
+    const units = this.#takePeriodic(true, this.time)
     this.#streamDueAt = this.#periodicDueAt(true)
     return units
   }

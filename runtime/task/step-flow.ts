@@ -35,7 +35,8 @@ export class StepFlow implements Flow {
     this.#scope = scope
     this.#name = step.name
     this.#counts = counts
-    const passed = step.role !== 'processor' && countsOwnPasses(step) ? [countName('passed', step.name)] : []
+    const keeps = step.role === 'processor' || step.role === 'queue'
+    const passed = !keeps && countsOwnPasses(step) ? [countName('passed', step.name)] : []
     for (const [outlet, some] of Map.groupBy(targets, (target) => target.outlet)) {
       const counter = counts.counter(...passed, ...some.map(({ name }) => countName('in', name)))
       this.#outlets.set(outlet, { targets: some, counter })

@@ -3,7 +3,7 @@ import type { RecordedMetric } from '../../processors/metric.ts'
 /** Of a topic's offsets, `gaps` held no record, and `moved` were jumped over: back or forth, or to the start. */
 type TopicCount = 'read' | 'written' | 'gaps' | 'moved' | 'skipped'
 /** `waiting` and `parked` also fall. */
-type StepCount = 'in' | 'passed' | 'dropped' | 'dead-lettered' | 'waiting' | 'parked' | 'redriven'
+type StepCount = 'in' | 'passed' | 'dropped' | 'dead-lettered' | 'waiting' | 'parked' | 'redriven' | 'timed-out'
 export type CountKind = TopicCount | StepCount
 
 /** The dead letters and parked records that were added to MySQL. */

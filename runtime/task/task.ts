@@ -2,34 +2,50 @@ import type { Clock } from '../../core/clock.ts'
 import { RecordError, type StopError } from '../../core/errors.ts'
 import type { Partitioner } from '../../core/partitioner.ts'
 import { MIB } from '../../core/units.ts'
+import type { Dependency } from '../../processors/async/dependency.ts'
 import type { Command, PastProgress, StateChanges, StateReader } from '../../state/backend.ts'
 import type { DeadLetter, DeadLetterStore } from '../../state/dead-letter.ts'
 import { TaskState } from '../../state/task-state.ts'
-import { inputsOf, type StagePlan } from '../plan.ts'
+import type { Gate } from '../calls/gate.ts'
+import type { StagePlan } from '../plan.ts'
 import { Executor, type Ran } from './executor.ts'
 import { Holds } from './holds.ts'
-import { type FeedHost, InputFeed } from './input-feed.ts'
-import { type Arrival, canRead, readSlice } from './inputs.ts'
+import type { InputFeed } from './input-feed.ts'
+import { Intake, type IntakeHost } from './intake.ts'
 import { countVotes, MISPLACED_KEY } from './key-check.ts'
 import { LetterWriter } from './letter-writer.ts'
 import { Pace } from './pace.ts'
 import { type Progress, pastProgress, withCounts } from './progress.ts'
+import type { QueueTask } from './queues/queue-station.ts'
+import { Queues } from './queues/queues.ts'
 import { Results } from './results.ts'
 import { punctuationUnit, Schedule } from './schedule.ts'
-import { type Counts, countName, totalsOf } from './tally.ts'
+import { type Counts, totalsOf } from './tally.ts'
 import type { Unit } from './unit.ts'
 import { Wiring, type WiringHost } from './wiring.ts'
 
 /** Records that fan out end a step early, so that the memory budget is looked at again. */
 const STEP_OUTPUT_BYTES = 4 * MIB
 
-export interface TaskHost extends FeedHost, WiringHost {
+export interface TaskHost extends IntakeHost, WiringHost {
+  readonly gates: ReadonlyMap<Dependency, Gate>
   readonly clock: Clock
   readonly backend: StateReader & { readonly deadLetters: DeadLetterStore }
   /** Makes this the stage's partitioner, unless another instance has already chosen. */
   learnPartitioner(stagePlan: StagePlan, partitioner: Partitioner): Promise<void>
   /** Asks Kafka now, and throws if the stage's inputs are no longer as its state needs them. */
   checkInputs(stagePlan: StagePlan): Promise<void>
+}
+
+/** What the instance allows its tasks for now. */
+export interface Steering {
+  readonly now: number
+  /** Inputs of lower rank are shed. */
+  readonly leastRank: number
+  /** Inputs of lower rank give way, since some task has records of this one. */
+  readonly firstRank: number
+  /** For each task's pending calls. */
+  readonly ticketBytes: number
 }
 
 /** A task's share of a checkpoint. */
@@ -46,6 +62,7 @@ export class Task {
   readonly state: TaskState
   readonly schedule: Schedule
   readonly holds: Holds
+  readonly queues: Queues
   /** It has done something that no checkpoint has taken. */
   dirty: boolean
   /** Its caches are over their budget, so it needs a step even without work. */
@@ -55,6 +72,7 @@ export class Task {
   closed = false
   readonly #host: TaskHost
   readonly #stagePlan: StagePlan
+  readonly #intake: Intake
   readonly #wiring: Wiring
   readonly #executor: Executor
   readonly #recordPace = new Pace(64, 4096)
@@ -62,8 +80,6 @@ export class Task {
   /** As of the last checkpoint. */
   #progress: Progress
   #cutInFlight = false
-  /** Taken from the feeds, and left over from the last step. */
-  #unread: Arrival[] = []
   #barrier: { readonly time: number; readonly ends: readonly number[] } | undefined
   #commands: Command[] = []
   /** A command stays listed until its checkpoint commits. */
@@ -88,15 +104,11 @@ export class Task {
     this.schedule = new Schedule([...wiring.processors.values()].reverse(), progress, Math.floor(clock.now()))
     this.dirty = this.schedule.isNew
     const letters = new LetterWriter(stage, holds, wiring.counts)
-    const parts = { clock, state, wiring, schedule: this.schedule, holds, letters }
+    this.queues = new Queues(this.#forQueues(letters), stagePlan, state.queues, host.gates)
+    const parts = { clock, state, wiring, schedule: this.schedule, holds, letters, queues: this.queues }
     this.#executor = new Executor(parts, new Results(host, partition))
-    this.feeds = inputsOf(stagePlan, partition).map(
-      (input) => new InputFeed(host, input, partition, progress.inputs[input.topic.name]),
-    )
-    for (const feed of this.feeds) {
-      feed.siblings = this.feeds
-      host.transport.reader.add(feed)
-    }
+    this.#intake = new Intake(host, stagePlan, partition, progress)
+    this.feeds = this.#intake.feeds
   }
 
   /** `progress` must have a position for every input. */
@@ -130,14 +142,14 @@ export class Task {
     return this.results.bytes + this.state.dirtyBytes
   }
 
-  /** Records wait, here or in Kafka. */
-  get lagging(): boolean {
-    return this.#unread.length > 0 || this.feeds.some((feed) => feed.buffered || feed.behind)
+  /** When it next has work that no input brings. */
+  get dueAt(): number {
+    return this.stalled ? Infinity : Math.min(this.queues.dueAt, this.#reading ? this.schedule.dueAt : Infinity)
   }
 
-  /** When a held deadline will need a barrier. */
+  /** When a held deadline or a gap will need a barrier. */
   get barrierAt(): number {
-    return this.#barrier || this.stalled ? Infinity : this.schedule.heldAt
+    return this.#barrier || this.stalled ? Infinity : Math.min(this.schedule.heldAt, this.queues.heldAt)
   }
 
   /** As of the last checkpoint. */
@@ -151,15 +163,26 @@ export class Task {
     this.#checkBarrier()
   }
 
+  steer({ now, leastRank, firstRank, ticketBytes }: Steering, mayCall: boolean): void {
+    this.#intake.leastRank = leastRank
+    this.#intake.firstRank = firstRank
+    this.queues.steer(mayCall && !this.stalled, this.#stagePlan.rank < leastRank, ticketBytes, now)
+  }
+
+  /** It could read records of this rank or above now. */
+  hasInput(rank: number): boolean {
+    return this.#reading && this.#intake.canRead(rank)
+  }
+
+  /** More of its work is about to be done, so a checkpoint would gain by waiting. */
+  isBusy(now: number): boolean {
+    return this.#reading && (this.#intake.lagging || this.dueAt <= now)
+  }
+
   hasWork(now: number): boolean {
     if (this.stalled) return !this.paused && this.holds.due && !this.dirty && !this.#cutInFlight
-    return (
-      this.#unread.length + this.#commands.length > 0 ||
-      this.crowded ||
-      this.#inputError !== undefined ||
-      canRead(this.feeds) ||
-      this.schedule.dueAt <= now
-    )
+    if (this.crowded || this.dueAt <= now || this.hasInput(this.#intake.firstRank)) return true
+    return this.#reading && (this.#intake.unread.length + this.#commands.length > 0 || this.#inputError !== undefined)
   }
 
   /** `commands` are all that MySQL lists for this task. */
@@ -171,12 +194,19 @@ export class Task {
     this.#knownCommands = new Set(mine.map(({ id }) => id))
   }
 
-  /** Runs a page of dead letters, or else fires what is due and processes a slice of the input. */
-  async step(cacheBytes: number): Promise<void> {
-    const { backend } = this.#host
+  /**
+   * Runs a page of dead letters, or else takes the results of calls, fires what is due and processes a slice of the
+   * input. While `draining`, it only takes results.
+   */
+  async step(cacheBytes: number, draining = false): Promise<void> {
+    const { backend, clock } = this.#host
     const id = { stage: this.#stagePlan.stage.name, partition: this.#wiring.partition }
     if (this.holds.due) await this.holds.look(backend.deadLetters, id, (letters) => this.#rerun(letters))
-    else await this.#work()
+    else {
+      const now = clock.now()
+      if (this.queues.dueAt <= now) await this.queues.work(now)
+      if (this.#reading && !draining) await this.#work()
+    }
     if (this.paused) for (const feed of this.feeds) feed.shut(this.paused)
     this.#checkBarrier()
     this.crowded = false
@@ -193,18 +223,13 @@ export class Task {
     this.#executor.results = new Results(this.#host, this.#wiring.partition)
     this.dirty = false
     this.#cutInFlight = true
-    const inputs = { ...this.#progress.inputs }
-    for (const feed of this.feeds) {
-      inputs[feed.topic] = { topicId: feed.topicId, offset: feed.offset }
-      results.tally.add(countName('read', feed.topic), feed.read)
-      results.tally.add(countName('gaps', feed.topic), feed.gaps)
-      feed.read = feed.gaps = 0
-    }
+    const inputs = { ...this.#progress.inputs, ...this.#intake.cut(results.tally) }
     results.outputs.countInto(results.tally)
     this.#wiring.counts.moveInto(results.tally)
     const history = pastProgress(this.#progress, now)
     const { counts, minute } = withCounts(this.#progress, results.tally.counts)
-    const { streamTime, periodic } = this.schedule
+    this.queues.cut()
+    const { time: streamTime, periodic } = this.schedule
     const progress = { inputs, streamTime, periodic, counts, minute: history?.time ?? minute }
     return { progress, history, state: this.state.cut(now), results }
   }
@@ -214,17 +239,45 @@ export class Task {
     this.#progress = progress
     this.#cutInFlight = false
     this.state.acknowledge()
+    this.queues.acknowledge()
   }
 
   close(): void {
     if (!this.closed) for (const feed of this.feeds) feed.close()
     this.closed = true
+    this.queues.close()
+  }
+
+  /** It takes input and fires punctuators. A full queue stops both. */
+  get #reading(): boolean {
+    return !this.stalled && this.queues.room > 0
+  }
+
+  #forQueues(letters: LetterWriter): QueueTask {
+    const { clock, wake } = this.#host
+    return {
+      clock,
+      wake,
+      schedule: this.schedule,
+      load: () => this.state.load(),
+      count: (name, count) => this.results.tally.add(name, count),
+      release: (releases) => {
+        const now = this.#begin(clock.now())
+        return this.#run(
+          releases.map((release) => this.#wiring.beginRelease(release)),
+          now,
+        )
+      },
+      reject: (rejection) => {
+        letters.reject(rejection, Math.floor(clock.now()), this.results)
+        return this.holds.ofKey(rejection.key) !== undefined
+      },
+    }
   }
 
   /** A feed's failure stops the task only once the good records before it are in a checkpoint. */
   get #inputError(): Error | undefined {
-    if (this.dirty || this.#unread.length > 0) return undefined
-    return this.feeds.find(({ error, buffered }) => error && !buffered)?.error
+    return this.dirty ? undefined : this.#intake.error
   }
 
   /** Returns the time that the next units will see. */
@@ -245,10 +298,10 @@ export class Task {
     if (this.#inputError) throw this.#inputError
     if (this.#commands.length > 0) await this.#obey(this.#begin(clock.now()))
     if (this.schedule.dueAt <= clock.now()) await this.#fire(clock.now())
-    if (this.#unread.length === 0) this.#unread = readSlice(this.feeds, this.#recordPace.limit)
+    this.#intake.fill(Math.min(this.#recordPace.limit, this.queues.room), clock.now())
     // The clock is read after the records, so that none is given a time from before it arrived.
-    if (this.#unread.length > 0) await this.#process(clock.now())
-    if (this.#unread.length === 0 && !this.paused) for (const feed of this.feeds) this.dirty = feed.skip() || this.dirty
+    if (this.#intake.unread.length > 0) await this.#process(clock.now())
+    if (!this.paused && this.#intake.skip()) this.dirty = true
   }
 
   async #rerun(letters: readonly DeadLetter[]): Promise<void> {
@@ -281,15 +334,17 @@ export class Task {
   async #process(time: number): Promise<void> {
     this.dirty = true
     const now = this.#begin(time)
+    this.schedule.lastInputAt = now
+    const { unread } = this.#intake
     const units: Unit[] = []
-    for (let bytes = 0; units.length < this.#unread.length && bytes < STEP_OUTPUT_BYTES; ) {
-      const unit = this.#wiring.begin(this.#unread[units.length])
+    for (let bytes = 0; units.length < unread.length && bytes < STEP_OUTPUT_BYTES; ) {
+      const unit = this.#wiring.begin(unread[units.length])
       units.push(unit)
       bytes += unit.emittedBytes
     }
     const beginMs = this.#host.clock.now() - time
     const { units: ran, busyMs, waitedMs } = await this.#run(units, now)
-    this.#unread = this.#unread.slice(ran)
+    this.#intake.unread = unread.slice(ran)
     this.#recordPace.record(units.length, { busyMs: beginMs + busyMs, waitedMs })
   }
 

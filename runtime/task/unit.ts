@@ -6,7 +6,8 @@ import type { KeptRecord } from '../../processors/processor.ts'
 import type { Deadline } from '../../state/backend.ts'
 import type { DeadLetter } from '../../state/dead-letter.ts'
 import type { DeadlineCache } from '../../state/deadline-cache.ts'
-import type { TableStep } from '../../topology/step.ts'
+import type { QueuedRecord } from '../../state/queue/chunk.ts'
+import type { QueueStep, TableStep } from '../../topology/step.ts'
 import type { Destination } from '../plan.ts'
 import type { OutgoingRecord } from '../record-batch.ts'
 import type { Arrival } from './inputs.ts'
@@ -41,13 +42,23 @@ export interface RowEmit {
   readonly letter: DeadLetter | undefined
 }
 
-/** A record that a processor has kept, and now gives up. */
+export interface Enqueue {
+  readonly kind: 'enqueue'
+  readonly step: QueueStep
+  readonly record: QueuedRecord
+  /** In memory. */
+  readonly size: number
+}
+
+/** A record that a step has kept, and now gives up. */
 export interface Rejection {
   readonly kind: 'reject'
   readonly step: string
-  readonly key: string
+  readonly key: string | null
   readonly record: KeptRecord<unknown>
-  readonly error: Error
+  readonly error: unknown
+  /** The idempotency key of its call. */
+  readonly call?: string
 }
 
 /** A dead letter or a parked record, run again. */
@@ -60,7 +71,7 @@ export interface Rerun {
 export interface Release {
   readonly kind: 'release'
   readonly step: string
-  readonly key: string
+  readonly key: string | null
   readonly make: () => unknown
   readonly from: Omit<KeptRecord<unknown>, 'value'> | undefined
 }
@@ -69,6 +80,7 @@ export interface Release {
 export type Effect =
   | Emit
   | RowEmit
+  | Enqueue
   | Rejection
   | Release
   | { readonly kind: 'count'; readonly name: string }
@@ -104,6 +116,8 @@ export class Unit {
   step: string
   /** It stands even if the user's code catches the error. */
   failure: Failure | undefined
+  /** Set if its record has an event time of its own. */
+  eventTime: number | undefined
   emittedBytes = 0
   #added = 0
 
@@ -127,7 +141,7 @@ export class Unit {
   }
 
   add(action: Call | Effect): void {
-    if (action.kind === 'emit' || action.kind === 'row') this.emittedBytes += action.size
+    if (action.kind === 'emit' || action.kind === 'row' || action.kind === 'enqueue') this.emittedBytes += action.size
     if (++this.#added > MAX_FAN_OUT || this.emittedBytes > MAX_FAN_OUT_BYTES) {
       const limits = `${MAX_FAN_OUT} outputs and calls, and ${MAX_FAN_OUT_BYTES} bytes`
       throw this.fail(new RecordError('FAN_OUT_TOO_LARGE', `One record or punctuator call is limited to ${limits}.`))

@@ -1,12 +1,16 @@
 import { NO_HEADERS } from '../../core/headers.ts'
+import { toId } from '../../core/key.ts'
+import type { Spreader } from '../../core/spreader.ts'
 import type { Topic } from '../../core/topic.ts'
-import type { AnyRecord } from '../../processors/operator.ts'
+import { type AnyRecord, synchronous } from '../../processors/operator.ts'
 import type { DeadLetter } from '../../state/dead-letter.ts'
 import type { DeadlineCache } from '../../state/deadline-cache.ts'
 import type { TaskState } from '../../state/task-state.ts'
 import { deadlinesName, MAIN_OUTLET, type ProcessorStep, reachableFrom, type Step } from '../../topology/step.ts'
+import { place } from '../placement.ts'
 import type { Destination, Plan, StagePlan } from '../plan.ts'
 import type { RawRecord } from '../record-batch.ts'
+import type { Traffic } from '../traffic/traffic.ts'
 import { decode } from './decode.ts'
 import { toEmit } from './emit.ts'
 import { rowEmitter } from './emit-row.ts'
@@ -14,6 +18,7 @@ import type { Holds } from './holds.ts'
 import type { Arrival } from './inputs.ts'
 import { keyCheck, type Votes } from './key-check.ts'
 import { ProcessorCalls } from './processor-calls.ts'
+import { enqueuer } from './queues/enqueue.ts'
 import { decodeLetter, noLongerThere, refire } from './reopen-letter.ts'
 import { StepCounts } from './step-counts.ts'
 import { type Receive, StepFlow } from './step-flow.ts'
@@ -22,6 +27,7 @@ import { type Release, type Scope, Unit } from './unit.ts'
 
 export interface WiringHost {
   readonly plan: Plan
+  readonly traffic: Traffic
   newId(): string
   /** Sees each record of a user's topic first, and may throw to have it dead-lettered. */
   screen?(raw: RawRecord): void
@@ -72,7 +78,11 @@ export class Wiring implements Scope {
     const unit = this.#open(arrival, step.name)
     try {
       if (!step.internal) this.#host.screen?.(arrival.raw)
-      this.#receivers.get(step)?.(decode(step, arrival.raw))
+      // A record that yields no event time must not move stream time by Kafka's.
+      if (step.timestamp) unit.eventTime = -1
+      const record = decode(step, arrival.raw, this.now)
+      if (step.timestamp) unit.eventTime = record.timestamp
+      this.#receivers.get(step)?.(record)
     } catch (error) {
       unit.fail(error)
     }
@@ -99,7 +109,7 @@ export class Wiring implements Scope {
     return this.#attempt({ kind: 'letter', letter }, step?.name ?? name, () => {
       if (!step) throw noLongerThere(`"${name}"`)
       if ('punctuator' in origin) return this.unit.add(refire(this.processors.get(name), letter, this.now))
-      const record = decodeLetter(step, letter)
+      const record = decodeLetter(step, letter, this.now)
       if (!this.unit.entered) return this.#flows.get(name)?.forward(record)
       if (step.role !== 'source') this.counts.add(this.#entering(step), 1)
       this.#receivers.get(step)?.(record)
@@ -138,8 +148,14 @@ export class Wiring implements Scope {
       }
       case 'table':
         return rowEmitter(step, this, flow)
-      case 'sink':
-        return (record) => this.#emit(step.topic, record)
+      case 'sink': {
+        const spreader = step.hot && this.#host.traffic.spreaders.get(step.topic.name)
+        return spreader
+          ? (record) => this.#spread(step.topic, spreader, record)
+          : (record) => this.#emit(step.topic, record)
+      }
+      case 'queue':
+        return enqueuer(step, this, this.counts, () => this.#host.newId())
       case 'processor': {
         const calls = this.#station(step, flow)
         return (record) => this.unit.add(calls.process(record))
@@ -153,6 +169,14 @@ export class Wiring implements Scope {
 
   #emit(topic: Topic<unknown>, record: AnyRecord): void {
     this.unit.add(toEmit(this, this.#destination(topic), topic.value, record))
+  }
+
+  #spread(topic: Topic<unknown>, spreader: Spreader, record: AnyRecord): void {
+    const destination = this.#destination(topic)
+    const emit = toEmit(this, destination, topic.value, record)
+    const hot = spreader.spreads(record.key as string, this.now)
+    const by = hot ? toId(synchronous(spreader.spreading.spreadBy(record.value as never))) : undefined
+    this.unit.add(by === undefined ? emit : { ...emit, partition: place(destination.placement, by) })
   }
 
   #destination(topic: Topic<unknown>): Destination {

@@ -81,5 +81,11 @@ export const MIGRATIONS: readonly (readonly string[])[] = [
       `row_hash VARBINARY(32) NOT NULL PRIMARY KEY, table_name VARBINARY(129) NOT NULL, version DECIMAL(20) NOT NULL,
       day DATE, KEY by_table (table_name, day)`,
     ),
+    createTable(
+      'millrace_spool',
+      `id BIGINT NOT NULL AUTO_INCREMENT PRIMARY KEY, publisher VARBINARY(64) NOT NULL, topic VARBINARY(255) NOT NULL,
+      partitioner VARBINARY(16) NOT NULL, compression VARBINARY(16) NOT NULL, place_by LONGBLOB,
+      record LONGBLOB NOT NULL, receipt VARBINARY(160), KEY by_topic (publisher, topic, receipt)`,
+    ),
   ],
 ]

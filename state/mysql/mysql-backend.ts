@@ -26,7 +26,7 @@ import { MysqlDeadLetters } from './mysql-dead-letters.ts'
 import type { MysqlOptions } from './mysql-options.ts'
 import { MysqlReader } from './mysql-reader.ts'
 import { MysqlTasks } from './mysql-tasks.ts'
-import { Pool } from './pool.ts'
+import { type OnUse, Pool } from './pool.ts'
 import type { Statement } from './round-trips.ts'
 import { migrateSchema, readVersion, verifySchema } from './schema.ts'
 import { readSetting, swapSetting } from './settings.ts'
@@ -37,8 +37,8 @@ import { despiteRaces, withTables } from './tables/mysql-table-session.ts'
 import { Upkeep } from './upkeep.ts'
 
 /** Does no I/O. A failed `open()` may be tried again; `close()` is final. */
-export function createMysqlBackend(app: string, options: MysqlOptions, logger: Logger): Backend {
-  return new MysqlBackend(app, options, logger)
+export function createMysqlBackend(app: string, options: MysqlOptions, logger: Logger, onUse?: OnUse): Backend {
+  return new MysqlBackend(app, options, logger, onUse)
 }
 
 /** The apps that have a setting or a task in the database, in order. Changes nothing. */
@@ -67,8 +67,8 @@ class MysqlBackend extends MysqlReader implements Backend {
   #serverLogger: Logger
   #maxPacketBytes = Number.POSITIVE_INFINITY
 
-  constructor(app: string, options: MysqlOptions, logger: Logger) {
-    const pool = new Pool(options)
+  constructor(app: string, options: MysqlOptions, logger: Logger, onUse: OnUse | undefined) {
+    const pool = new Pool(options, onUse)
     const ids = new StoreIds(app)
     super(pool, ids)
     this.deadLetters = new MysqlDeadLetters(pool, app)

@@ -10,6 +10,9 @@ import { IDLE_MS, REPLY_TIMEOUT_MS } from './timings.ts'
 
 const MAX_CONNECTIONS = 8
 
+/** Hears how long a connection was waited for, and then how long it was held. */
+export type OnUse = (waitedMs: number, heldMs: number) => void
+
 /**
  * Lends connections, and opens them as needed. mysql2's own pool can neither bound the wait for a connection nor end
  * one whose server is silent.
@@ -17,6 +20,7 @@ const MAX_CONNECTIONS = 8
 export class Pool {
   readonly address: MysqlAddress
   readonly #tls: (ConnectionOptions & SslOptions) | undefined
+  readonly #onUse: OnUse | undefined
   readonly #lent = new Set<Connection>()
   readonly #waiting = new Set<PromiseWithResolvers<void>>()
   #idle: Connection[] = []
@@ -24,7 +28,8 @@ export class Pool {
   #sweeper: NodeJS.Timeout | undefined
   #closed = false
 
-  constructor(options: MysqlOptions) {
+  constructor(options: MysqlOptions, onUse?: OnUse) {
+    this.#onUse = onUse
     const { url, tls } = checkOptions('Bad MySQL options', mysqlOptions, options)
     this.address = parseMysqlUrl(url) as MysqlAddress
     this.#tls = tls
@@ -34,12 +39,17 @@ export class Pool {
 
   /** If `work` throws, the connection is destroyed: a later BEGIN on it would commit half-written work. */
   async use<T>(work: (connection: Connection) => Promise<T>): Promise<T> {
-    if (this.#freeTurns > 0) this.#freeTurns--
-    else await this.#waitForTurn()
+    const askedAt = performance.now()
+    let lentAt: number | undefined
     try {
+      if (this.#freeTurns > 0) this.#freeTurns--
+      else await this.#waitForTurn()
+      lentAt = performance.now()
       return await this.#lend(work)
     } finally {
-      this.#passTurn()
+      const now = performance.now()
+      if (lentAt !== undefined) this.#passTurn()
+      this.#onUse?.((lentAt ?? now) - askedAt, now - (lentAt ?? now))
     }
   }
 

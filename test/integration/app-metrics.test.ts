@@ -6,8 +6,9 @@ import { Counter, Registry } from 'prom-client'
 import { describe, expect, onTestFinished, test } from 'vitest'
 import { freePort } from '../../scripts/services/free-port.ts'
 import { Workspace } from '../../scripts/services/workspace.ts'
-import { deploy, get, order, sumOf } from '../support/deployment.ts'
+import { deploy, get, order } from '../support/deployment.ts'
 import { kafkaBrokers, mysqlUrl, prometheus } from '../support/services.ts'
+import { sumOf } from '../support/sum-of.ts'
 
 /** Starts a Prometheus that scrapes the port, and returns how to ask it for one number. */
 async function scrape(target: number): Promise<(query: string) => Promise<number>> {

@@ -1,8 +1,9 @@
 import { describe, expect, test, vi } from 'vitest'
 import type { TransferRequest } from '../../examples/warehouse/request.ts'
-import { type Cli, deploy, get, order, sumOf } from '../support/deployment.ts'
+import { type Cli, deploy, get, order } from '../support/deployment.ts'
 import { tail } from '../support/kafka-client.ts'
 import { kafkaBrokers, mysqlUrl } from '../support/services.ts'
+import { sumOf } from '../support/sum-of.ts'
 
 /** Each stage's 6 tasks are running, spread evenly over these instances. */
 async function expectBalanced(stages: readonly string[], instances: readonly Cli[]): Promise<void> {

@@ -1,10 +1,10 @@
 import { describe, expect, test } from 'vitest'
 import { json, sqlTable, topic, topology } from '../../index.ts'
 import { createStatement } from '../../state/mysql/tables/check-table.ts'
-import { sumOf } from '../support/deployment.ts'
 import { sqlSession } from '../support/mysql-apps.ts'
 import { Scene } from '../support/scene.ts'
 import { kafkaBrokers, mysqlUrl } from '../support/services.ts'
+import { sumOf } from '../support/sum-of.ts'
 
 const items = sqlTable('items', { columns: { id: 'int', n: 'int' }, key: ['id'], version: 'n' })
 

@@ -5,9 +5,9 @@ import { describe, test, vi } from 'vitest'
 import { BATCH } from '../../runtime/record-batch.ts'
 import { produceBatches } from '../../scripts/services/produce-batches.ts'
 import { withBroker } from '../../scripts/services/with-broker.ts'
-import { sumOf } from '../support/deployment.ts'
 import { Scene } from '../support/scene.ts'
 import { kafkaBrokers, mysqlUrl } from '../support/services.ts'
+import { sumOf } from '../support/sum-of.ts'
 
 vi.setConfig({ maxConcurrency: 10 })
 

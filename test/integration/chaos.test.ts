@@ -19,7 +19,7 @@ const faults = [
 const canStartMysql = mysqlUrl !== undefined && !process.env.MILLRACE_TEST_MYSQL_URL
 
 test.runIf(canStartKafka && canStartMysql)(
-  'a minute of faults loses nothing, repeats nothing and needs no restart, in any of the four apps',
+  'a minute of faults loses nothing, repeats nothing and needs no restart, in any of the five apps',
   { timeout: 600_000 },
   async () => {
     const { struck, examples, violations } = await runChaos({ minutes: 1, seed: 1, faults, log: console.log })

@@ -1,10 +1,11 @@
 import { type Builder, json, topic, topology } from 'millrace'
 import { describe, type TestContext, test, vi } from 'vitest'
 import { runSql } from '../../scripts/services/mysql.ts'
-import { get, sumOf } from '../support/deployment.ts'
+import { get } from '../support/deployment.ts'
 import { dump } from '../support/dump.ts'
 import { adding, Scene } from '../support/scene.ts'
 import { freshDatabase, kafkaBrokers, mysqlUrl } from '../support/services.ts'
+import { sumOf } from '../support/sum-of.ts'
 
 vi.setConfig({ maxConcurrency: 16 })
 

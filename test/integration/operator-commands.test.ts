@@ -1,9 +1,9 @@
 import { describe, expect, test } from 'vitest'
 import { connectAdmin, optionsFromEnv, topology } from '../../index.ts'
-import { sumOf } from '../support/deployment.ts'
 import { sqlSession } from '../support/mysql-apps.ts'
 import { adding, Scene } from '../support/scene.ts'
 import { kafkaBrokers, mysqlUrl } from '../support/services.ts'
+import { sumOf } from '../support/sum-of.ts'
 
 /** Running totals, in which text and whatever is in `bad` fail. */
 async function setUp(context, onError?, env?) {

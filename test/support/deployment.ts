@@ -67,14 +67,6 @@ export function get(port: number | undefined, path: string): Promise<Response> {
   return fetch(`http://127.0.0.1:${port}${path}`)
 }
 
-/** The sum of a metric's samples whose labels hold each of `labels`, such as `state="running"`. */
-export function sumOf(metrics: string, name: string, ...labels: string[]): number {
-  return metrics
-    .split('\n')
-    .filter((line) => line.startsWith(`${name}{`) && labels.every((label) => line.includes(label)))
-    .reduce((sum, line) => sum + Number(line.split(' ').at(-1)), 0)
-}
-
 export async function deploy(variables: Variables = {}, partitions = 3): Promise<Deployment> {
   const prefix = uniqueName('job')
   const topics = {

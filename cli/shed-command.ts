@@ -1,0 +1,59 @@
+import { Argument, type Command, Option } from 'commander'
+import { ConfigError } from '../core/errors.ts'
+import { duration } from '../core/units.ts'
+import type { Servers } from '../runtime/admin/admin-host.ts'
+import { endShedding, SHEDDABLE, type Sheddable, shed } from '../runtime/admin/shed.ts'
+import { readOutline } from '../runtime/setup/outline.ts'
+import { readShedding, shedRank } from '../runtime/setup/shedding.ts'
+import { PRIORITIES } from '../topology/step.ts'
+import { appOption, jsonOption, type SharedOptions } from './shared-options.ts'
+import { columns, print } from './terminal.ts'
+import { withApp } from './with-app.ts'
+
+interface Options extends SharedOptions {
+  readonly for?: string
+  readonly reason?: string
+  readonly end?: boolean
+}
+
+async function sourcesOf({ app, backend, clock }: Servers) {
+  const shedding = await readShedding(backend)
+  const inputs = (await readOutline(backend, app)).flatMap((stage) => stage.inputs).filter(({ internal }) => !internal)
+  const rank = shedRank(shedding, clock.now())
+  return inputs.map(({ topic, rank: own }) => {
+    const orders = PRIORITIES.slice(own, rank + 1).flatMap((priority) => shedding[priority] ?? [])
+    const [last] = orders.sort((a, b) => b.until - a.until)
+    return { topic, priority: PRIORITIES[own], until: last && new Date(last.until).toISOString(), reason: last?.reason }
+  })
+}
+
+export function addShedCommand(program: Command): void {
+  program
+    .command('shed')
+    .description('pause the sources of a priority and below on every instance, or show which are paused')
+    .addArgument(new Argument('[priority]', 'their records stay in Kafka').choices(SHEDDABLE))
+    .option('--for <duration>', 'such as 1h')
+    .option('--reason <text>', "for the instances' logs")
+    .addOption(new Option('--end', 'end all shedding now').conflicts(['for', 'reason']))
+    .addOption(appOption())
+    .addOption(jsonOption())
+    .addHelpText('after', '\nExample:\n  millrace shed low --for 1h --reason "ERP upgrade"')
+    .action(async (priority: Sheddable | undefined, { app, json, end, reason, for: given }: Options) => {
+      if ((priority === undefined) !== (given === undefined)) {
+        throw new ConfigError(
+          'BAD_OPTION',
+          'Give a priority and --for together, as in "shed low --for 1h", or --end alone.',
+        )
+      }
+      const order = given === undefined ? undefined : { for: duration(given.trim(), '--for'), reason }
+      const sources = await withApp(app, async (servers) => {
+        if (priority && order) await shed(servers, priority, order)
+        else if (end) await endShedding(servers)
+        return sourcesOf(servers)
+      })
+      const rows = sources.map(({ topic, priority, until = '-', reason = '' }) => [topic, priority, until, reason])
+      await print(
+        json ? [JSON.stringify(sources)] : columns([['topic', 'priority', 'paused until', 'reason'], ...rows]),
+      )
+    })
+}

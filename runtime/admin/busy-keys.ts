@@ -1,0 +1,8 @@
+import { readSetting } from '../setup/settings.ts'
+import { BUSY_KEYS, type BusyKey, sumReports } from '../traffic/reports.ts'
+import type { Servers } from './admin-host.ts'
+
+export async function busyKeys({ backend, clock, shareTraffic }: Servers): Promise<BusyKey[]> {
+  await shareTraffic?.()
+  return sumReports(await readSetting(backend, BUSY_KEYS), clock.now())
+}

@@ -1,0 +1,42 @@
+import { toBuffer } from '../../core/bytes.ts'
+import { RecordError } from '../../core/errors.ts'
+import { toKey } from '../../core/key.ts'
+import type { Sink } from '../../core/topic.ts'
+import { MIB } from '../../core/units.ts'
+import type { Parcel } from '../../state/mysql/spool.ts'
+import { BatchWriter, sizeAlone } from '../record-batch.ts'
+import { checkAccepted, ownBytes } from '../task/emit.ts'
+import type { TopicInfo } from '../transport.ts'
+import type { SendOptions } from './publisher-options.ts'
+
+/** A broker's defaults, which stand in until Kafka has described the topic. */
+const USUAL_LIMITS = { maxBatchBytes: MIB, compacted: false, maxFutureMs: 3_600_000, maxPastMs: Infinity }
+
+/** Encodes a record, and refuses now what Kafka would refuse once the caller has gone. */
+export function toParcel<V>(
+  topic: Sink<V>,
+  value: V,
+  { key: given, headers = [], timestamp }: SendOptions,
+  info: TopicInfo | undefined,
+  spreadBy: (key: string) => string | undefined,
+): Parcel {
+  const { name, partitioner = 'java', compression } = topic
+  const now = Date.now()
+  if (timestamp !== undefined && !(Number.isSafeInteger(timestamp) && timestamp >= 0)) {
+    throw new RecordError('BAD_TIMESTAMP', `A timestamp must be whole milliseconds since 1970, not ${timestamp}.`)
+  }
+  const text = given === null ? null : toKey(given)
+  const key = text === null ? null : toBuffer(ownBytes(topic.key.encode(text), name))
+  const record = { key, value: ownBytes(topic.value.encode(value), name), timestamp: timestamp ?? now, headers }
+  const size = sizeAlone(record)
+  checkAccepted(name, info ?? USUAL_LIMITS, record, size, now)
+  const writer = new BatchWriter(size)
+  writer.append(record)
+  const spread = text === null ? undefined : spreadBy(text)
+  return {
+    partitioner,
+    compression,
+    placeBy: spread === undefined ? key : Buffer.from(spread),
+    record: writer.finish(),
+  }
+}

@@ -1,0 +1,109 @@
+import { setImmediate, setTimeout as sleep } from 'node:timers/promises'
+import { FencedError, messageOf, UnavailableError } from '../../core/errors.ts'
+import type { Parcel } from '../../state/mysql/spool.ts'
+import { AdvisedPace } from './advised-pace.ts'
+import { Courier } from './courier.ts'
+import type { Drainer } from './drainer.ts'
+import { type PublisherHost, ROUND_RECORDS } from './publisher-host.ts'
+
+const RETRY_MS = 250
+
+interface Waiting extends PromiseWithResolvers<void> {
+  readonly parcel: Parcel
+}
+
+/** Parcels that go together. */
+interface Round {
+  readonly parcels: readonly Parcel[]
+  /** Set while they are in a transaction that may have committed. */
+  receipt: string | undefined
+}
+
+function mayPass(error: unknown): boolean {
+  return error instanceof UnavailableError || error instanceof FencedError
+}
+
+/** One process's records for one topic, in the order of their `send`. Each round goes to Kafka, or else to the spool. */
+export class TopicLine {
+  readonly courier: Courier
+  /** Resolves once nothing waits. */
+  idle: Promise<void> = Promise.resolve()
+  readonly #host: PublisherHost
+  readonly #drainer: Drainer | undefined
+  readonly #topic: string
+  readonly #pace: AdvisedPace
+  readonly #waiting: Waiting[] = []
+
+  constructor(host: PublisherHost, drainer: Drainer | undefined, topic: string) {
+    this.#host = host
+    this.#drainer = drainer
+    this.#topic = topic
+    this.courier = new Courier(host.transport, host.settings.name, topic)
+    this.#pace = new AdvisedPace(() => host.rates.perSecond(topic))
+  }
+
+  send(parcel: Parcel): Promise<void> {
+    const waiting = { parcel, ...Promise.withResolvers<void>() }
+    if (this.#waiting.push(waiting) === 1) this.idle = this.#work()
+    return waiting.promise
+  }
+
+  async #work(): Promise<void> {
+    const { problems, signal } = this.#host
+    const activity = `sending to ${this.#topic}`
+    // Sends that are made together go together.
+    await setImmediate()
+    while (this.#waiting.length > 0) {
+      try {
+        const count = Math.min(ROUND_RECORDS, await this.#pace.turn(signal), this.#waiting.length)
+        this.#pace.took(count)
+        await this.#deliver({ parcels: this.#waiting.slice(0, count).map(({ parcel }) => parcel), receipt: undefined })
+        for (const { resolve } of this.#waiting.splice(0, count)) resolve()
+        problems.passed(activity)
+      } catch (error) {
+        if (!signal.aborted) problems.failed(activity, error)
+        // Those behind go too, or they would overtake the caller's next try.
+        for (const { reject } of this.#waiting.splice(0)) reject(signal.aborted ? signal.reason : error)
+      }
+    }
+  }
+
+  async #deliver(round: Round): Promise<void> {
+    const { settings, metrics, signal } = this.#host
+    const drainer = this.#drainer
+    const giveUpAt = performance.now() + settings.timeout
+    for (; ; await sleep(RETRY_MS, undefined, { signal })) {
+      let cause: unknown = new Error('Earlier records wait in the spool, and MySQL is unreachable.')
+      if (!(await drainer?.holds(this.#topic))) {
+        try {
+          await this.#publish(round)
+          return metrics.published(this.#topic, round.parcels.length)
+        } catch (error) {
+          if (!mayPass(error) && !round.receipt) throw error
+          cause = error
+          // That took a while, and a write to a MySQL that has since gone would leave the records in doubt.
+          if (drainer?.reachable) await drainer.look()
+        }
+      }
+      if (drainer?.reachable) {
+        await drainer.add(this.#topic, round.parcels, round.receipt).catch((error) => Promise.reject(inDoubt(error)))
+        return metrics.spooled(this.#topic, round.parcels.length)
+      }
+      if (performance.now() < giveUpAt) continue
+      throw round.receipt
+        ? inDoubt(cause)
+        : new UnavailableError('NOT_SENT', `The record was not sent. ${messageOf(cause)}`)
+    }
+  }
+
+  async #publish(round: Round): Promise<void> {
+    if (round.receipt && (await this.#host.transport.settle(round.receipt))) return
+    round.receipt = undefined
+    round.receipt = await this.courier.prepare(round.parcels)
+    await this.courier.commit()
+  }
+}
+
+function inDoubt(cause: unknown): UnavailableError {
+  return new UnavailableError('SEND_IN_DOUBT', `The record may or may not be published. ${messageOf(cause)}`)
+}
