@@ -34,7 +34,7 @@ export class Instance {
     this.#skewFile = join(workspace.folder, `${name}.skew`)
   }
 
-  async deploy(): Promise<void> {
+  async deploy(remoteUrl: string): Promise<void> {
     const { kafka, mysql } = this.#servers
     const brokerPorts = kafka.nodes.map(({ port }) => port)
     const variables: Record<string, NodeJS.ProcessEnv> = {}
@@ -52,6 +52,7 @@ export class Instance {
       WAREHOUSE_MAX_WAIT: `${WINDOWS.maxWaitMs}ms`,
       WAREHOUSE_MAX_SIZE: String(WINDOWS.maxSize),
       NODE_OPTIONS: `--import=${new URL('skewed-clock.ts', import.meta.url)}`,
+      CHAOS_REMOTE_URL: remoteUrl,
       CHAOS_SKEW_FILE: this.#skewFile,
     }
     await this.start()

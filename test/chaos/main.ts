@@ -26,8 +26,8 @@ const options = program
   .parse()
   .opts<{ minutes: number; seed: number; faults: string[] }>()
 
-log(`Seed ${options.seed}, ${options.minutes} min. Starting three brokers, MySQL and three instances of four apps`)
-const { struck, trapped, evidence, examples, violations } = await runChaos({ ...options, log })
+log(`Seed ${options.seed}, ${options.minutes} min. Starting three brokers, MySQL and three instances of five apps`)
+const { struck, trapped, evidence, examples, calls, violations } = await runChaos({ ...options, log })
 
 const byKind = Map.groupBy(violations, ({ kind }) => kind)
 for (const [kind, all] of byKind) {
@@ -48,6 +48,9 @@ console.log(
   `Checked ${examples.events.length} order events, ${Object.keys(examples.stock).length} stock rows, ` +
     `${examples.snapshots.length} snapshots, ${examples.history.length} history rows, ` +
     `${Object.values(examples.ongoing).flat().length} ongoing orders and ${examples.deadLetters.length} refused rows`,
+)
+console.log(
+  `Checked ${calls.applied.length} calls, ${calls.results.length} results and ${calls.audits.length} followers`,
 )
 
 const faults = Object.values(struck).reduce((sum, count) => sum + count, 0)

@@ -59,7 +59,12 @@ export async function awaitDrained(
       const internal = /^written (.+\.repartition)$/.exec(name)?.[1]
       return internal ? [[internal, written - (counts[`read ${internal}`] ?? 0)]] : []
     })
-    left = { [topic]: records - (counts[`read ${topic}`] ?? 0), ...Object.fromEntries(repartitions), ...waiting }
+    const kept = Object.entries(counts).filter(([name]) => name.startsWith('waiting '))
+    left = {
+      [topic]: records - (counts[`read ${topic}`] ?? 0),
+      ...Object.fromEntries([...repartitions, ...kept]),
+      ...waiting,
+    }
     // A deadline that fired between the two queries may have made more work.
     const steady = isDeepStrictEqual(counts, await storedCounts(servers, app))
     return steady && Object.values<number>(left).every((count) => count <= 0)

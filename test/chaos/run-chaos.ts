@@ -8,6 +8,7 @@ import { Workspace } from '../../scripts/services/workspace.ts'
 import { createStatement } from '../../state/mysql/tables/check-table.ts'
 import { Dice } from '../simulation/dice.ts'
 import { check } from './checker/check.ts'
+import { type CallEvidence, checkCalls } from './checker/check-calls.ts'
 import { checkExamples } from './checker/check-examples.ts'
 import type { Evidence, Violation } from './checker/evidence.ts'
 import type { ExampleEvidence } from './checker/example-evidence.ts'
@@ -18,7 +19,9 @@ import { gatherExamples } from './gather-examples.ts'
 import { Instance } from './instance.ts'
 import { APP, PARTITIONS, TOPICS } from './job.ts'
 import { eventsOf, snapshotsOf } from './order-lives.ts'
+import { readTopic } from './read-topic.ts'
 import { awaitDrained, awaitProgress, awaitReady } from './recovery.ts'
+import { type Remote, startRemote } from './remote.ts'
 import { Servers } from './servers.ts'
 import { ShuffledTraffic } from './shuffled-traffic.ts'
 import { Storms } from './storms.ts'
@@ -40,6 +43,7 @@ export interface Outcome {
   readonly trapped: Readonly<Record<string, number>>
   readonly evidence: Evidence
   readonly examples: ExampleEvidence
+  readonly calls: CallEvidence
   readonly violations: readonly Violation[]
 }
 
@@ -56,6 +60,7 @@ const BROKER_PROPERTIES = {
 export async function runChaos(options: ChaosOptions): Promise<Outcome> {
   const workspace = new Workspace('chaos')
   const starting = [startKafka({ brokers: 3, properties: BROKER_PROPERTIES }), startMysql()] as const
+  const remote = await startRemote()
   let instances: Instance[] = []
   let passed = false
   try {
@@ -69,8 +74,8 @@ export async function runChaos(options: ChaosOptions): Promise<Outcome> {
     await createTopics(servers.kafka.brokers, outputs, { 'message.timestamp.type': 'LogAppendTime' })
     instances = [1, 2, 3].map((number) => new Instance(`instance-${number}`, workspace, servers))
     // One by one, so that none is still opening its proxies if another fails.
-    for (const instance of instances) await instance.deploy()
-    const outcome = await exercise(servers, new Fleet(instances), options)
+    for (const instance of instances) await instance.deploy(remote.url)
+    const outcome = await exercise(servers, new Fleet(instances), remote, options)
     passed = outcome.violations.length === 0
     return outcome
   } finally {
@@ -78,6 +83,7 @@ export async function runChaos(options: ChaosOptions): Promise<Outcome> {
       if (!passed && instances.length > 0) options.log(`The instances' logs are in ${await keepLogs(workspace)}`)
     } finally {
       await workspace.close()
+      remote.close()
       for (const wiretap of instances.flatMap(({ wiretaps }) => [...wiretaps.values()])) wiretap.close()
       await Promise.allSettled(starting.map(async (service) => (await service).stop()))
     }
@@ -87,6 +93,7 @@ export async function runChaos(options: ChaosOptions): Promise<Outcome> {
 async function exercise(
   servers: Servers,
   fleet: Fleet,
+  remote: Remote,
   { minutes, seed, faults, log }: ChaosOptions,
 ): Promise<Outcome> {
   const trapped = Object.fromEntries(APPS.map((app) => [app, 0]))
@@ -111,20 +118,24 @@ async function exercise(
 
   const requests = await traffic.readBack()
   const [events, snapshots] = await Promise.all([eventTraffic.finish(), snapshotTraffic.finish()])
-  const [inventory, history, ongoing] = EXAMPLES
+  const [inventory, history, ongoing, calling] = EXAMPLES
   const undone = await Promise.all([
     awaitDrained(servers, APP, TOPICS.requests, requests.length),
-    awaitDrained(servers, inventory.name, EXAMPLE_TOPICS.events, events.length),
+    ...[inventory, calling].map(({ name }) => awaitDrained(servers, name, EXAMPLE_TOPICS.events, events.length)),
     ...[history, ongoing].map(({ name }) => awaitDrained(servers, name, EXAMPLE_TOPICS.snapshots, snapshots.length)),
   ])
   violations.push(...undone.flat())
   const evidence = await gatherEvidence(servers, requests)
   const examples = await gatherExamples(servers, { events, snapshots })
+  const valuesOf = async (topic: string) =>
+    (await readTopic(servers, topic, 'READ_COMMITTED')).map(({ value }) => JSON.parse(value!))
+  const [results, audits] = [await valuesOf(EXAMPLE_TOPICS.results), await valuesOf(EXAMPLE_TOPICS.audits)]
+  const calls = { events, applied: remote.applied(), results, audits }
   if (!violations.some(({ kind }) => kind === 'restart')) violations.push(...(await awaitReady(fleet)))
   const failures = fleet.instances.flatMap(({ failures }) => failures)
   violations.push(...failures.map((message) => ({ kind: 'restart', message }) as const))
-  const all = violations.concat(check(evidence), checkExamples(examples))
-  return { struck: storms.struck, trapped, evidence, examples, violations: all }
+  const all = violations.concat(check(evidence), checkExamples(examples), checkCalls(calls))
+  return { struck: storms.struck, trapped, evidence, examples, calls, violations: all }
 }
 
 async function keepLogs({ folder }: Workspace): Promise<string> {

@@ -50,6 +50,7 @@ export class Machine {
     const observer = {
       counted() {},
       finished() {},
+      called() {},
       rebalanced() {},
       failed: (code) => code === 'INTERNAL' && world.defects.push(new Error(`${this.name} met an internal error`)),
     }

@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict'
 import type { Topology } from '../../index.ts'
 import { batchScenario } from './batch-scenario.ts'
+import { CallScenario } from './call-scenario.ts'
 import { TableScenario } from './table-scenario.ts'
 import { CALM, World } from './world.ts'
 
@@ -14,8 +15,13 @@ const WEAK_SPOTS = [
 ]
 const ROUNDS = 40
 const RECOVERY_MS = 60_000
-/** A seed that is a multiple of this runs the table job, and any other the batch job. */
-const TABLE_SEEDS = 4
+/** By the remainder of the seed. */
+const SCENARIOS = [
+  (world, partitions) => new TableScenario(world, partitions),
+  batchScenario,
+  batchScenario,
+  (world, partitions) => new CallScenario(world, partitions),
+]
 
 function disturb(world: World, job: Topology) {
   const { dice, clock, living } = world
@@ -40,7 +46,7 @@ export async function simulate(seed: number) {
   const world = new World(seed)
   const { dice } = world
   const partitions = 1 + dice.below(3)
-  const scenario = seed % TABLE_SEEDS === 0 ? new TableScenario(world, partitions) : batchScenario(world, partitions)
+  const scenario = SCENARIOS[seed % SCENARIOS.length](world, partitions)
   world.tuning = { ...world.tuning, memoryBytes: dice.pick([4096, 32_768, 2 ** 28]), probeMs: 100 }
   world.choresEveryMs = dice.pick([2500, 10_000])
   // Each run leans on other faults, which finds more than an even mix.

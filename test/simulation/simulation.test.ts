@@ -13,11 +13,21 @@ test('the promises hold through crashes, freezes, outages and failed calls', { t
     for (const fault of Object.keys(faults)) struck.add(fault)
     for (const { code } of await backend.deadLetters.read({ states: ['redriven'] }, 0, Infinity)) redriven.add(code)
   }
-  expect([...struck].sort()).toEqual(['crash', 'freeze', 'late', 'lock', 'outage', 'refused', 'stop', 'unanswered'])
-  expect([...redriven].sort()).toEqual(['PARKED', 'ROW_REFUSED', 'THREW', 'VERSION_GAP'])
+  expect([...struck].sort()).toEqual([
+    'crash',
+    'freeze',
+    'late',
+    'lock',
+    'outage',
+    'refused',
+    'remote-outage',
+    'stop',
+    'unanswered',
+  ])
+  expect([...redriven].sort()).toEqual(['BAD_DATA', 'PARKED', 'ROW_REFUSED', 'THREW', 'VERSION_GAP'])
 })
 
-test.each([7, 8])('seed %i repeats its run call for call', async (seed) => {
+test.each([6, 7, 8])('seed %i repeats its run call for call', async (seed) => {
   const [one, other] = [await simulate(seed), await simulate(seed)]
   expect(one.log.length).toBeGreaterThan(100)
   expect(other.log).toEqual(one.log)

@@ -31,7 +31,7 @@ export interface ExampleEvidence extends ExampleInputs {
   readonly history: readonly Snapshot[]
   /** The `ongoing` store, by customer. */
   readonly ongoing: Readonly<Record<string, readonly string[]>>
-  /** Those of the three apps. */
+  /** Those of the apps beside the warehouse. */
   readonly deadLetters: readonly { readonly code: string; readonly value: string }[]
   /** What `reconcile` found, by app, the warehouse included. */
   readonly imbalances: Readonly<Record<string, readonly string[]>>
