@@ -1,6 +1,6 @@
 import { createInterface } from 'node:readline'
 import { messageOf } from '../core/errors.ts'
-import { buildKafkaStreams } from './contenders/kafka-streams.ts'
+import { buildJvmContender, JVM_CONTENDERS } from './contenders/jvm.ts'
 import { Backlogs } from './input/backlogs.ts'
 import type { Figures } from './measure/figures.ts'
 import { type Options, parseOptions } from './options.ts'
@@ -31,8 +31,8 @@ function fail(error: unknown): void {
 async function bench(options: Options): Promise<void> {
   if (process.platform !== 'linux') throw new Error('The benchmark reads /proc, so it needs Linux.')
   const trials = await trialsFor(options)
-  if (trials.some(({ entries }) => entries.some(({ contender }) => contender.name === 'kafka-streams')))
-    await buildKafkaStreams()
+  const entered = trials.flatMap(({ entries }) => entries.map(({ contender }) => contender.name))
+  for (const name of JVM_CONTENDERS) if (entered.includes(name)) await buildJvmContender(name)
   console.error('Starting Kafka and MySQL...')
   const servers = await startServers()
   const backlogs = new Backlogs(servers)

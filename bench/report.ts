@@ -1,6 +1,7 @@
 import { type Figures, RATE } from './measure/figures.ts'
 import { quantile } from './measure/statistics.ts'
 import type { Entry } from './trials.ts'
+import { MEAN_CALL_MS } from './workloads.ts'
 
 type Results = ReadonlyMap<Entry, readonly Figures[]>
 
@@ -40,6 +41,14 @@ function slowdowns(results: Results): string[] {
   })
 }
 
+/** What share each reached of the rate that its concurrency and the call time allow. */
+function shareOfBound(results: Results): string[] {
+  return [...results.keys()].flatMap((entry) => {
+    const bound = (1000 * (entry.workload.concurrency ?? 0)) / MEAN_CALL_MS
+    return bound ? `${entry.label}: ${number.format((100 * medianRate(results, entry)) / bound)}% of the bound` : []
+  })
+}
+
 /** Each Millrace setting against each peer's best. */
 function ratios(results: Results): string[] {
   const rated = Array.from(results.keys(), (entry) => ({ ...entry, rate: medianRate(results, entry) }))
@@ -65,5 +74,5 @@ export function report(title: string, results: Results): string {
   ])
   const untimed = columns.flat().filter((figures) => Number.isNaN(figures[RATE])).length
   const advice = untimed > 0 ? [`Runs with too few commits to time: ${untimed}. Raise --events.`] : []
-  return ['', table, '', ...ratios(results), ...slowdowns(results), ...advice].join('\n')
+  return ['', table, '', ...ratios(results), ...slowdowns(results), ...shareOfBound(results), ...advice].join('\n')
 }

@@ -13,6 +13,8 @@ const OUTPUTS = {
   filter: ['results'],
   upsert: ['dead-letters'],
   'in-order': ['results'],
+  calls: ['results'],
+  attribution: ['results'],
 }
 /** Short, so that the last batches come out soon after the backlog ends. */
 const IDLE = '3s'
@@ -112,11 +114,13 @@ export class Run {
   }
 
   #variables(): Record<string, string | number | boolean> {
-    const { keyed, maxSize, maxWait } = this.workload
+    const { keyed, maxSize, maxWait, concurrency = 1, badKey = '' } = this.workload
     return {
       KAFKA_BROKERS: this.servers.kafka.brokers.join(),
       MYSQL_URL: new URL(this.#name, this.servers.mysql.url).href,
       BENCH_GROUP: this.group,
+      BENCH_CONCURRENCY: concurrency,
+      BENCH_BAD_KEY: badKey,
       MILLRACE_NAMESPACE: this.#name,
       MILLRACE_START: 'earliest',
       WAREHOUSE_TOPIC_PREFIX: this.#name,

@@ -3,16 +3,19 @@ import { CONTENDERS, type Contender, type ContenderName } from './contenders/con
 import { handWritten } from './contenders/hand-written.ts'
 import { kafkaStreams, ROCKSDB_SETTINGS } from './contenders/kafka-streams.ts'
 import { millrace } from './contenders/millrace.ts'
+import { PARALLEL_CONSUMER } from './contenders/parallel-consumer.ts'
 import { fileOrders } from './input/file-orders.ts'
+import { generatedAdEvents } from './input/generated-ad-events.ts'
 import { generatedChanges, REFUSALS, REFUSED_PERCENT, type Refusal } from './input/generated-changes.ts'
 import { generatedOrders } from './input/generated-orders.ts'
 import type { Figures } from './measure/figures.ts'
 import { CORES, type Options } from './options.ts'
 import type { Run } from './run.ts'
+import { byOutput } from './scenarios/by-output.ts'
 import { drain } from './scenarios/drain.ts'
 import { idle } from './scenarios/idle.ts'
 import { EVENTS_PER_SECOND, latency } from './scenarios/latency.ts'
-import { type Job, WORKLOADS, type Workload, type WorkloadName } from './workloads.ts'
+import { type Job, MISBEHAVIOURS, type Preset, WORKLOADS, type Workload, type WorkloadName } from './workloads.ts'
 
 /** One column of the report. */
 export interface Entry {
@@ -46,6 +49,11 @@ const ALL_SCENARIOS: readonly Partial<Options>[] = [
 ]
 const PARTITIONS = 6
 const DUPLICATE_SHARE = 0.02
+const CONCURRENCIES = [16, 400, 1000]
+/** At a low concurrency, this keeps a run to about 15 s. */
+const EVENTS_PER_SLOT = 6000
+/** More instances would have no partition, or more calls in flight than the peer. */
+const ONE_INSTANCE: readonly string[] = ['refused', 'calls', 'bad-key', 'attribution']
 const FILE_EVENTS = 1_000_000
 const IDLE_INPUT = { partitions: 100, events: 10_000 }
 /** Batches are sealed by their deadline, never by size. */
@@ -56,6 +64,8 @@ const KAFKA_STREAMS_JOBS: readonly Job[] = ['warehouse', 'count', 'filter']
 const USUAL: Partial<Record<WorkloadName | 'file', readonly ContenderName[]>> = {
   warehouse: CONTENDERS,
   upsert: ['millrace', 'hand-written-100'],
+  calls: ['millrace', 'parallel-consumer'],
+  attribution: ['millrace', 'hand-written'],
 }
 
 function scenariosOf(options: Options): string[] {
@@ -66,12 +76,17 @@ function scenariosOf(options: Options): string[] {
 
 function contendersFor(name: WorkloadName | 'file', job: Job, options: Options): Contender[] {
   const alone = scenariosOf(options).length > 0
-  const { instances = alone || name === 'refused' ? [1] : [1, CORES], threads = [CORES], commitMs = [1000] } = options
+  const {
+    instances = alone || ONE_INSTANCE.includes(name) ? [1] : [1, CORES],
+    threads = [CORES],
+    commitMs = [1000],
+  } = options
   const { rocksdb = name === 'count-large' ? ROCKSDB_SETTINGS : (['large'] as const) } = options
   const usual: readonly ContenderName[] = alone ? ['millrace'] : (USUAL[name] ?? ['millrace', 'kafka-streams'])
   const contenders = (options.contenders ?? usual).flatMap((contender) => {
     if (contender === 'millrace') return Array.from(new Set(instances), (count) => millrace(count, options))
-    if (name === 'refused') return []
+    if (name === 'refused' || name === 'bad-key') return []
+    if (contender === 'parallel-consumer') return job === 'calls' ? PARALLEL_CONSUMER : []
     if (contender === 'kafka-streams') {
       if (!KAFKA_STREAMS_JOBS.includes(job)) return []
       return threads.flatMap((count) => commitMs.flatMap((ms) => rocksdb.map((each) => kafkaStreams(count, ms, each))))
@@ -84,25 +99,49 @@ function contendersFor(name: WorkloadName | 'file', job: Job, options: Options):
 
 async function workloadFor(name: WorkloadName | 'file', options: Options, refusal?: Refusal): Promise<Workload> {
   const { file = '', seed, replay, takeover } = options
-  const preset = name === 'file' ? { ...WORKLOADS.warehouse, events: FILE_EVENTS } : WORKLOADS[name]
-  const usual = options.idle ? IDLE_INPUT : { partitions: PARTITIONS, events: preset.events }
+  const preset: Preset = name === 'file' ? { ...WORKLOADS.warehouse, events: FILE_EVENTS } : WORKLOADS[name]
+  const usual = options.idle ? IDLE_INPUT : { partitions: preset.partitions ?? PARTITIONS, events: preset.events }
   const { partitions = usual.partitions, events = usual.events, keys = preset.keys } = options
   const history = options.remembered ?? (replay || takeover ? events : 0)
   // A repeat's delay could not be told from its original's.
   const duplicateShare = options.latency ? 0 : DUPLICATE_SHARE
   const shape = { seed, keys, hotShare: preset.hotShare, duplicateShare, replayFrom: replay ? history : undefined }
   const ofChanges = preset.job === 'upsert' || preset.job === 'in-order'
-  const generated = ofChanges ? generatedChanges({ ...shape, refusal }) : generatedOrders(shape)
+  const generated =
+    preset.job === 'attribution'
+      ? generatedAdEvents(seed, preset.hotShare, partitions)
+      : ofChanges
+        ? generatedChanges({ ...shape, refusal })
+        : generatedOrders(shape)
   const orders = name === 'file' ? await fileOrders(file) : generated
   const workload: Workload = { ...preset, maxWait: '30m', partitions, events, history, orders }
   if (!options.latency) return workload
-  if (preset.job === 'count' || ofChanges) throw new Error('--latency needs a warehouse workload, or filter.')
+  if (preset.job !== 'warehouse' && preset.job !== 'filter')
+    throw new Error('--latency needs a warehouse workload, or filter.')
   return { ...workload, ...LATENCY_LIMITS, events: options.seconds * EVENTS_PER_SECOND }
+}
+
+function callEntries(name: WorkloadName, given: Workload, options: Options): Entry[] {
+  return (options.concurrency ?? CONCURRENCIES).flatMap((concurrency) => {
+    const events = options.events ?? Math.min(given.events, EVENTS_PER_SLOT * concurrency)
+    const workload = { ...given, concurrency, events }
+    return contendersFor(name, 'calls', options).flatMap((contender) => {
+      const baseline = { label: `${contender.label} at ${concurrency}`, contender, workload }
+      const worse = (name === 'bad-key' ? MISBEHAVIOURS : []).map((badKey) => ({
+        label: `${baseline.label}, one key ${badKey}`,
+        contender,
+        workload: { ...workload, badKey },
+        baseline,
+      }))
+      return [baseline, ...worse]
+    })
+  })
 }
 
 async function entriesFor(name: WorkloadName | 'file', options: Options): Promise<Entry[]> {
   if (name === 'refused' && options.keys) throw new Error('--keys does not suit refused, where each event has its own.')
   const workload = await workloadFor(name, options)
+  if (name === 'calls' || name === 'bad-key') return callEntries(name, workload, options)
   const entries: Entry[] = []
   for (const contender of contendersFor(name, workload.job, options)) {
     const events = Math.min(workload.events, contender.maxEvents ?? Infinity)
@@ -122,6 +161,7 @@ async function trialOf(name: WorkloadName | 'file', options: Options): Promise<T
     entries: await entriesFor(name, options),
     measure(run) {
       if (options.latency) return latency(run)
+      if (name === 'attribution' && !options.idle) return byOutput(run)
       return options.idle ? idle(run, options.seconds) : drain(run, options.takeover === true)
     },
   }

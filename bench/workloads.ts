@@ -1,6 +1,6 @@
 import type { Orders } from './input/orders.ts'
 
-export type Job = 'warehouse' | 'count' | 'filter' | 'upsert' | 'in-order'
+export type Job = 'warehouse' | 'count' | 'filter' | 'upsert' | 'in-order' | 'calls' | 'attribution'
 
 export interface Workload {
   readonly job: Job
@@ -14,11 +14,16 @@ export interface Workload {
   /** How many events an earlier owner has processed before those. */
   readonly history: number
   readonly orders: Orders
+  /** Of the calls job. */
+  readonly concurrency?: number
+  /** What every call of `BAD_KEY` does. */
+  readonly badKey?: (typeof MISBEHAVIOURS)[number]
 }
 
 export interface Preset extends Pick<Workload, 'job' | 'keyed' | 'maxSize' | 'events'> {
   readonly keys: number
   readonly hotShare: number
+  readonly partitions?: number
 }
 
 const warehouse: Preset = { job: 'warehouse', keyed: true, maxSize: 500, events: 3_000_000, keys: 200, hotShare: 0 }
@@ -36,6 +41,20 @@ export const WORKLOADS = {
   // Each event is a row of its own. A refused row that a newer version follows may be dropped as stale instead.
   refused: { ...warehouse, job: 'upsert', keys: 2 ** 30, events: 800_000 },
   'in-order': { ...warehouse, job: 'in-order', keys: 20_000, events: 1_000_000 },
+  calls: { ...warehouse, job: 'calls', keys: 1000, partitions: 1, events: 1_200_000 },
+  'bad-key': { ...warehouse, job: 'calls', keys: 1000, partitions: 1, events: 1_200_000 },
+  attribution: { ...warehouse, job: 'attribution', hotShare: 0.5, events: 400_000 },
 } as const satisfies Record<string, Preset>
 
 export type WorkloadName = keyof typeof WORKLOADS
+
+export const BAD_KEY = 'WH-0'
+export const MISBEHAVIOURS = ['fails', 'hangs'] as const
+
+const CALL_TIMES = 6
+export const MEAN_CALL_MS = (CALL_TIMES - 1) / 2
+
+/** From 0 to 5. */
+export function callMs(order: number): number {
+  return order % CALL_TIMES
+}

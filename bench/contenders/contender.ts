@@ -3,7 +3,13 @@ import type { Job } from '../workloads.ts'
 
 export const ROOT = join(import.meta.dirname, '..', '..')
 
-export const CONTENDERS = ['millrace', 'kafka-streams', 'hand-written', 'hand-written-100'] as const
+export const CONTENDERS = [
+  'millrace',
+  'kafka-streams',
+  'parallel-consumer',
+  'hand-written',
+  'hand-written-100',
+] as const
 export type ContenderName = (typeof CONTENDERS)[number]
 
 /** One contender on one setting. All are configured through the variables that `Run` sets. */

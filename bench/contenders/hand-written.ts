@@ -5,7 +5,10 @@ import { type Contender, ROOT } from './contender.ts'
 type Name = 'hand-written' | 'hand-written-100'
 
 const FORMS: Record<Name, Partial<Record<Job, { script: string; args?: string[]; maxEvents: number }>>> = {
-  'hand-written': { warehouse: { script: 'service.ts', args: ['1'], maxEvents: 40_000 } },
+  'hand-written': {
+    warehouse: { script: 'service.ts', args: ['1'], maxEvents: 40_000 },
+    attribution: { script: 'attribution-service.ts', maxEvents: 30_000 },
+  },
   'hand-written-100': {
     warehouse: { script: 'service.ts', args: ['100'], maxEvents: 150_000 },
     upsert: { script: 'upsert-service.ts', maxEvents: 80_000 },

@@ -8,6 +8,8 @@ const TOPOLOGIES: Record<Job, string> = {
   filter: 'bench/millrace/filter.ts',
   upsert: 'bench/millrace/upsert.ts',
   'in-order': 'bench/millrace/in-order.ts',
+  calls: 'bench/millrace/calls.ts',
+  attribution: 'bench/millrace/attribution.ts',
 }
 
 export function millrace(instances: number, { memory, cpuProf }: { memory?: string; cpuProf?: string }): Contender {

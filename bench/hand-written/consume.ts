@@ -13,8 +13,12 @@ export const settings = settingsFrom(process.env)
 export const topics = topicsFor(settings)
 export const producer = new Producer({ ...client, compression: 'lz4', acks: -1 })
 
-/** Hands `save` up to 100 valid events at a time, for ever. Invalid ones, and those it returns, are dead-lettered. */
-export async function consume<T>(schema: z.ZodType<T>, save: (events: T[]) => Promise<T[]>): Promise<void> {
+/** Hands `save` up to `most` valid events at a time, for ever. Invalid ones, and those it returns, are dead-lettered. */
+export async function consume<T>(
+  schema: z.ZodType<T>,
+  save: (events: T[]) => Promise<T[]>,
+  most = EVENTS_PER_OFFSET_COMMIT,
+): Promise<void> {
   function parse(value: Buffer): T | undefined {
     try {
       return schema.safeParse(JSON.parse(String(value))).data
@@ -42,7 +46,7 @@ export async function consume<T>(schema: z.ZodType<T>, save: (events: T[]) => Pr
   let committing: Promise<unknown> = Promise.resolve()
   for await (const message of stream) {
     taken.push(message)
-    if (taken.length < EVENTS_PER_OFFSET_COMMIT && stream.readableLength > 0) continue
+    if (taken.length < most && stream.readableLength > 0) continue
     await handle(taken)
     const lastOfEach = new Map(taken.map((each) => [each.partition, each]))
     taken = []

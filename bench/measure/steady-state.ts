@@ -4,8 +4,8 @@ import { type Figures, RATE } from './figures.ts'
 import type { Commit } from './progress.ts'
 import { mean } from './statistics.ts'
 
-const WARM_UP_SHARE = 0.25
-const END_SHARE = 0.9
+export const WARM_UP_SHARE = 0.25
+export const END_SHARE = 0.9
 const FEWEST_COMMITS = 4
 /** Each edge of the window is the mean of this share of its commits, which evens out threads that commit in turn. */
 const EDGE_SHARE = 1 / 8

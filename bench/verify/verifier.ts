@@ -1,6 +1,8 @@
 import { BatchReader } from '../../runtime/record-batch.ts'
 import type { Feed } from '../../runtime/transport.ts'
 import type { Run } from '../run.ts'
+import { attributionCheck } from './attribution-check.ts'
+import { callsCheck } from './calls-check.ts'
 import type { Check } from './check.ts'
 import { countCheck } from './count-check.ts'
 import { filterCheck } from './filter-check.ts'
@@ -14,6 +16,8 @@ const CHECKS = {
   filter: filterCheck,
   upsert: upsertCheck,
   'in-order': inOrderCheck,
+  calls: callsCheck,
+  attribution: attributionCheck,
 }
 
 type OutputFeed = Feed & { offset: number }
