@@ -45,7 +45,9 @@ async function setUp(context, partitions = 1) {
 }
 
 describe.skipIf(!kafkaBrokers || !mysqlUrl).concurrent('a publisher', () => {
-  test.sequential('places keys as Java does, keeps their order, and spreads only a hot one', async (context) => {
+  test('places keys as Java does, keeps their order, and spreads only a hot one', {
+    concurrent: false,
+  }, async (context) => {
     const { scene, open } = await setUp(context, 4)
     const { publisher } = await open()
     const numbers = publisher.topic(scene.input, { hot: { abovePerSecond: 100, spreadBy: (n) => n } })
