@@ -62,7 +62,7 @@ export function parseOptions(): Options {
     .option('-i, --instances <n...>', 'Millrace instances; by default 1, and one per core', counts)
     .option('--threads <n...>', 'Kafka Streams threads; one per core by default', counts)
     .option('--commit-ms <n...>', 'Kafka Streams commit intervals; 1000 by default', counts)
-    .option('--concurrency <n...>', 'calls in flight on calls; 16, 400 and 1000 by default', counts)
+    .option('--concurrency <n...>', 'calls in flight on calls; 16, 150 and 400 by default', counts)
     .addOption(new Option('--rocksdb <settings...>', 'large by default; both on count-large').choices(ROCKSDB_SETTINGS))
     .addOption(new Option('--cpu-prof [folder]', "profile Millrace's instances").preset('profiles'))
     .option('--keep', 'keep the servers and backlogs, and run again for each line on standard input')

@@ -49,7 +49,7 @@ const ALL_SCENARIOS: readonly Partial<Options>[] = [
 ]
 const PARTITIONS = 6
 const DUPLICATE_SHARE = 0.02
-const CONCURRENCIES = [16, 400, 1000]
+const CONCURRENCIES = [16, 150, 400]
 /** At a low concurrency, this keeps a run to about 15 s. */
 const EVENTS_PER_SLOT = 6000
 /** More instances would have no partition, or more calls in flight than the peer. */

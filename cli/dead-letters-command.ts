@@ -141,6 +141,8 @@ function readValue(path: string): Promise<Buffer> {
 }
 
 async function discardCommand(id: number[] | undefined, options: Picking): Promise<void> {
-  const discarded = await withPicked(id, options, ['open', 'redrive'], discard)
+  const discarded = await withPicked(id, options, ['open', 'redrive'], (servers, filter) =>
+    discard(servers, filter, {}),
+  )
   await print([options.json ? JSON.stringify({ discarded }) : `${discarded} discarded.`])
 }

@@ -1,8 +1,9 @@
 import { pipeline } from 'node:stream/promises'
+import { printable } from '../core/printable.ts'
 import { LINE_HEADER, Replay, type ReplayOptions, type ReplaySummary } from '../runtime/replay/replay.ts'
 import { loadTopology } from './load-topology.ts'
 import { readLines } from './read-lines.ts'
-import { printable, report } from './terminal.ts'
+import { report } from './terminal.ts'
 
 export async function replayCommand(topologyFile: string, file: string, options: ReplayOptions): Promise<void> {
   // Each line makes several short-lived buffers, and one over half the pool's size is allocated by itself.

@@ -3,8 +3,8 @@ import { ConfigError } from '../core/errors.ts'
 import { duration } from '../core/units.ts'
 import type { Servers } from '../runtime/admin/admin-host.ts'
 import { endShedding, SHEDDABLE, type Sheddable, shed } from '../runtime/admin/shed.ts'
+import { readControls, shedRank } from '../runtime/setup/controls.ts'
 import { readOutline } from '../runtime/setup/outline.ts'
-import { readShedding, shedRank } from '../runtime/setup/shedding.ts'
 import { PRIORITIES } from '../topology/step.ts'
 import { appOption, jsonOption, type SharedOptions } from './shared-options.ts'
 import { columns, print } from './terminal.ts'
@@ -17,7 +17,7 @@ interface Options extends SharedOptions {
 }
 
 async function sourcesOf({ app, backend, clock }: Servers) {
-  const shedding = await readShedding(backend)
+  const { shedding } = await readControls(backend)
   const inputs = (await readOutline(backend, app)).flatMap((stage) => stage.inputs).filter(({ internal }) => !internal)
   const rank = shedRank(shedding, clock.now())
   return inputs.map(({ topic, rank: own }) => {
@@ -48,7 +48,7 @@ export function addShedCommand(program: Command): void {
       const order = given === undefined ? undefined : { for: duration(given.trim(), '--for'), reason }
       const sources = await withApp(app, async (servers) => {
         if (priority && order) await shed(servers, priority, order)
-        else if (end) await endShedding(servers)
+        else if (end) await endShedding(servers, {})
         return sourcesOf(servers)
       })
       const rows = sources.map(({ topic, priority, until = '-', reason = '' }) => [topic, priority, until, reason])

@@ -1,10 +1,4 @@
-/** Control characters but the line feed, and the marks that reorder text. */
-const ACTIVE = /[^\P{Cc}\n]|[\u2028\u2029\u202a-\u202e\u2066-\u2069]/gu
-
-/** Keeps a record's text from acting on the terminal. Inside a JSON string, the escapes mean the same text. */
-export function printable(text: string): string {
-  return text.replace(ACTIVE, (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, '0')}`)
-}
+import { printable } from '../core/printable.ts'
 
 export function report(text: string): void {
   process.stderr.write(`${printable(text)}\n`)

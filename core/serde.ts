@@ -32,7 +32,15 @@ export function decodeDocument(bytes: Uint8Array): string {
 
 /** UTF-8 text. Bytes that are not UTF-8 are refused, since replacing them would make different keys equal. */
 export function string(): Serde<string> {
-  return { encode: (text) => text, decode: (bytes) => decodeText(exactText, bytes) }
+  return { encode: encodeText, decode: (bytes) => decodeText(exactText, bytes) }
+}
+
+function encodeText(text: string): string {
+  return text
+}
+
+export function isTextSerde({ encode }: Serde<string>): boolean {
+  return encode === encodeText
 }
 
 export function bytes(): Serde<Uint8Array> {

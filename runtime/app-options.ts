@@ -33,8 +33,11 @@ export interface AppOptions {
   readonly deadLetterRetention?: Retention
   /** Redrives each open dead letter on a schedule, in UTC, until it has failed `maxAttempts` more times: 5 by default. */
   readonly redrive?: { readonly cron: string; readonly maxAttempts?: number }
-  /** Serves `/metrics`, `/advice`, `/healthz` and `/readyz`. The host is `127.0.0.1` by default. Port 0 takes a free one. */
-  readonly http?: { readonly port: number; readonly host?: string }
+  /**
+   * Serves the status page, `/metrics`, `/advice`, `/healthz` and `/readyz`. The host is `127.0.0.1` by default. Port 0 takes a free
+   * one. The page is served only on loopback, or with `token`, only to those who give it.
+   */
+  readonly http?: { readonly port: number; readonly host?: string; readonly token?: string }
   /** JSON lines on standard error by default. */
   readonly logger?: Logger
   /** A prom-client registry. Several apps can share one. */
@@ -44,6 +47,8 @@ export interface AppOptions {
 export const PORT_RULE = 'must be a port from 0 to 65535'
 
 export const portOption = z.int(PORT_RULE).min(0, PORT_RULE).max(65_535, PORT_RULE)
+
+export const tokenOption = z.string().regex(/^[!-~]{16,512}$/, 'must be 16 to 512 ASCII characters, with no space')
 
 export const attemptsOption = z.int('must be a whole number').min(1).max(1_000_000)
 
@@ -62,7 +67,9 @@ export const appOptions = z.strictObject({
   pruneCron: cronOption.default('17 * * * *'),
   deadLetterRetention: retentionOption.default(DEFAULT_RESOLVED_MS),
   redrive: z.strictObject({ cron: cronOption, maxAttempts: attemptsOption.default(5) }).optional(),
-  http: z.strictObject({ port: portOption, host: z.string().min(1).default('127.0.0.1') }).optional(),
+  http: z
+    .strictObject({ port: portOption, host: z.string().min(1).default('127.0.0.1'), token: tokenOption.optional() })
+    .optional(),
   logger: z.object({ info: callback, warn: callback, error: callback }).optional(),
   registry: z.object({ registerMetric: callback }, 'must be a prom-client registry').optional(),
 })

@@ -5,11 +5,13 @@ import type { Logger } from '../core/logger.ts'
 import { checkOptions } from '../core/options.ts'
 import { type Duration, durationOption } from '../core/units.ts'
 import { isTopology, type Topology } from '../topology/topology.ts'
-import { type Admin, adminHostOf, createAdmin } from './admin/admin.ts'
+import { type Admin, createAdmin } from './admin/admin.ts'
+import { type AdminHost, adminHostOf } from './admin/admin-host.ts'
 import { type AppOptions, appOptions } from './app-options.ts'
 import { appLogger } from './default-logger.ts'
 import { startHousekeeping } from './housekeeping.ts'
 import { type Health, type HttpServer, serve } from './http/http-server.ts'
+import { StatusPage } from './http/status-page.ts'
 import { DEFAULT_TUNING } from './instance/host.ts'
 import { Instance } from './instance/instance.ts'
 import { AppMetrics } from './metrics/app-metrics.ts'
@@ -45,7 +47,7 @@ export function createApp(topology: Topology, options: AppOptions): App {
 const stopOptions = z.strictObject({ timeout: durationOption.prefault('20s') })
 
 class LiveApp implements App {
-  readonly admin = createAdmin(() => adminHostOf(this.#running().host))
+  readonly admin = createAdmin(() => this.#running())
   readonly #topology: Topology
   readonly #name: string
   readonly #options: z.output<typeof appOptions>
@@ -55,6 +57,7 @@ class LiveApp implements App {
   readonly #cleanUps: (() => unknown)[] = []
   #server: HttpServer | undefined
   #instance: Instance | undefined
+  #adminHost: AdminHost | undefined
   #advisor: Advisor | undefined
   #starting: Promise<void> | undefined
   #stopping: Promise<void> | undefined
@@ -104,7 +107,7 @@ class LiveApp implements App {
   }
 
   async advice(): Promise<Advice> {
-    this.#advisor ??= new Advisor(adminHostOf(this.#running().host), this.#options.maxLag)
+    this.#advisor ??= new Advisor(this.#running(), this.#options.maxLag)
     const advice = await this.#advisor.advice()
     this.#metrics.advised(advice)
     return advice
@@ -114,8 +117,8 @@ class LiveApp implements App {
     return this.#metrics.registry.metrics()
   }
 
-  #running(): Instance {
-    if (this.#instance && !this.#stopping) return this.#instance
+  #running(): AdminHost {
+    if (this.#adminHost && !this.#stopping) return this.#adminHost
     throw new ConfigError('NOT_RUNNING', 'The app is not running. Use admin after start() and before stop().')
   }
 
@@ -124,7 +127,12 @@ class LiveApp implements App {
       this.#options
     const logger = this.#logger
     if (http && !this.#stopping) {
-      const server = await serve(this, this.#metrics.registry.contentType, http)
+      const page = new StatusPage(
+        this.#name,
+        () => this.#running(),
+        () => this.health().problems,
+      )
+      const server = await serve(this, page, this.#metrics.registry.contentType, http)
       this.#server = server
       this.#cleanUps.push(() => {
         this.#server = undefined
@@ -165,6 +173,7 @@ class LiveApp implements App {
       newId: randomUUID,
     })
     this.#instance = instance
+    this.#adminHost = adminHostOf(instance.host)
     instance.running.catch((error) => {
       this.#defect = `defect: ${messageOf(error)}`
       logger.error({ stack: Object(error).stack }, 'The instance has failed, and needs a restart')

@@ -5,10 +5,10 @@ import { cronOption } from '../core/cron.ts'
 import { ConfigError } from '../core/errors.ts'
 import { checkOptions } from '../core/options.ts'
 import type { Duration, Retention, Size } from '../core/units.ts'
-import { urlOption } from '../state/mysql/mysql-options.ts'
-import { type AppOptions, appOptions, attemptsOption, PORT_RULE, portOption } from './app-options.ts'
+import { type MysqlOptions, urlOption } from '../state/mysql/mysql-options.ts'
+import { type AppOptions, appOptions, attemptsOption, PORT_RULE, portOption, tokenOption } from './app-options.ts'
 import { defaultLogger, LOG_LEVELS } from './default-logger.ts'
-import { type KafkaSasl, parseAddress } from './kafka/kafka-options.ts'
+import { type KafkaOptions, type KafkaSasl, parseAddress } from './kafka/kafka-options.ts'
 
 const DEFAULT_HTTP_PORT = '9464'
 const BROKERS_RULE =
@@ -67,6 +67,7 @@ const variables = z.object({
     .string()
     .refine((port) => /^\d+$/.test(port) && portOption.safeParse(Number(port)).success, PORT_RULE)
     .default(DEFAULT_HTTP_PORT),
+  MILLRACE_HTTP_TOKEN: tokenOption.optional(),
   MILLRACE_LOG_LEVEL: z.enum(LOG_LEVELS).optional(),
 })
 
@@ -77,20 +78,43 @@ function splitList(list: string): string[] {
   return list.split(/[\s,]+/).filter((item, at) => item !== '' || at === 0)
 }
 
+/** A variable that is empty counts as unset. */
+function trimmed(environment: Environment): Environment {
+  return Object.fromEntries(Object.entries(environment).map(([name, value]) => [name, value?.trim() || undefined]))
+}
+
+function kafkaOf(checked: Omit<Variables, 'MYSQL_URL'>, environment: Environment): KafkaOptions {
+  const brokers = splitList(checked.KAFKA_BROKERS)
+  return {
+    brokers,
+    clientId: checked.KAFKA_CLIENT_ID,
+    tls: tlsOf('KAFKA', checked),
+    sasl: saslOf(checked, environment),
+  }
+}
+
+function mysqlOf(checked: Omit<Variables, 'KAFKA_BROKERS'>): MysqlOptions {
+  return { url: checked.MYSQL_URL, tls: tlsOf('MYSQL', checked), migrate: checked.MILLRACE_MIGRATE }
+}
+
+/** For a command that needs no MySQL. */
+export function kafkaFromEnv(environment: Environment = process.env): KafkaOptions {
+  return kafkaOf(checkOptions('Bad setting', variables.omit({ MYSQL_URL: true }), trimmed(environment)), environment)
+}
+
+/** For a command that needs no Kafka. */
+export function mysqlFromEnv(environment: Environment = process.env): Pick<AppOptions, 'mysql' | 'namespace'> {
+  const checked = checkOptions('Bad setting', variables.omit({ KAFKA_BROKERS: true }), trimmed(environment))
+  return { mysql: mysqlOf(checked), namespace: checked.MILLRACE_NAMESPACE }
+}
+
 /** The options that `millrace run` takes from its variables. One that is empty counts as unset. */
 export function optionsFromEnv(environment: Environment = process.env): AppOptions {
-  const env: Environment = Object.fromEntries(
-    Object.entries(environment).map(([name, value]) => [name, value?.trim() || undefined]),
-  )
+  const env = trimmed(environment)
   const checked = checkOptions('Bad setting', variables, env)
   return {
-    kafka: {
-      brokers: splitList(checked.KAFKA_BROKERS),
-      clientId: checked.KAFKA_CLIENT_ID,
-      tls: tlsOf('KAFKA', checked),
-      sasl: saslOf(checked, environment),
-    },
-    mysql: { url: checked.MYSQL_URL, tls: tlsOf('MYSQL', checked), migrate: checked.MILLRACE_MIGRATE },
+    kafka: kafkaOf(checked, environment),
+    mysql: mysqlOf(checked),
     namespace: env.MILLRACE_NAMESPACE,
     start: env.MILLRACE_START,
     acceptChange: env.MILLRACE_ACCEPT_CHANGE,
@@ -101,7 +125,11 @@ export function optionsFromEnv(environment: Environment = process.env): AppOptio
     pruneCron: env.MILLRACE_PRUNE_CRON,
     deadLetterRetention: env.MILLRACE_DEAD_LETTER_RETENTION as Retention,
     redrive: redriveOf(checked),
-    http: { port: Number(checked.MILLRACE_HTTP_PORT), host: env.MILLRACE_HTTP_HOST },
+    http: {
+      port: Number(checked.MILLRACE_HTTP_PORT),
+      host: env.MILLRACE_HTTP_HOST,
+      token: checked.MILLRACE_HTTP_TOKEN,
+    },
     logger: defaultLogger(checked.MILLRACE_LOG_LEVEL),
   }
 }
@@ -119,7 +147,7 @@ function redriveOf({
 }
 
 /** Naming a certificate file turns TLS on. */
-function tlsOf(server: 'KAFKA' | 'MYSQL', checked: Variables): boolean | ConnectionOptions | undefined {
+function tlsOf(server: 'KAFKA' | 'MYSQL', checked: Partial<Variables>): boolean | ConnectionOptions | undefined {
   const on = checked[`${server}_TLS`]
   const [ca, cert, key] = (['CA', 'CERT', 'KEY'] as const).map((part) => checked[`${server}_TLS_${part}_FILE`])
   if ((cert === undefined) !== (key === undefined))
@@ -130,7 +158,7 @@ function tlsOf(server: 'KAFKA' | 'MYSQL', checked: Variables): boolean | Connect
 }
 
 /** Credentials are taken untrimmed. */
-function saslOf({ KAFKA_SASL_MECHANISM: mechanism }: Variables, env: Environment): KafkaSasl | undefined {
+function saslOf({ KAFKA_SASL_MECHANISM: mechanism }: Partial<Variables>, env: Environment): KafkaSasl | undefined {
   const { KAFKA_SASL_USERNAME: username, KAFKA_SASL_PASSWORD: password, KAFKA_SASL_TOKEN_FILE: tokenFile } = env
   if (!mechanism) {
     if (username || password || tokenFile) refuse('KAFKA_SASL_MECHANISM is missing, but credentials are given')

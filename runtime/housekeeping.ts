@@ -3,6 +3,7 @@ import { onCron } from '../core/cron.ts'
 import { messageOf } from '../core/errors.ts'
 import { pollCommands, pollKafka, purger, redriveOwn, shareTraffic } from './instance/chores.ts'
 import type { Instance } from './instance/instance.ts'
+import { sendReport } from './instance/report.ts'
 import type { ServerClock } from './server-clock.ts'
 import { SHARE_EVERY_MS } from './traffic/reports.ts'
 
@@ -44,6 +45,8 @@ export function startHousekeeping(instance: Instance, clock: ServerClock, { prun
       SHARE_EVERY_MS,
       optional('hot keys', () => shareTraffic(instance)),
     ),
+    // The poll of MySQL reports an outage.
+    repeat(clock, 1000, () => sendReport(instance).catch(() => {})),
     repeat(clock, 10_000, optional('purge', purger(instance))),
     repeat(
       clock,

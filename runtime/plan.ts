@@ -3,7 +3,7 @@ import type { IdHasher } from '../state/ledger/id-hasher.ts'
 import type { Stage } from '../topology/stage.ts'
 import type { ErrorPolicy, SourceStep } from '../topology/step.ts'
 import type { Placement } from './placement.ts'
-import type { Shedding } from './setup/shedding.ts'
+import type { Controls } from './setup/controls.ts'
 import type { TopicInfo, TopicPartition } from './transport.ts'
 
 /** A topic that the app uses, as Kafka last described it. */
@@ -50,8 +50,9 @@ export interface Plan {
   readonly topics: ReadonlyMap<string, LiveTopic>
   readonly destinations: ReadonlyMap<Topic<unknown>, Destination>
   readonly deadLetters: Destination | undefined
-  /** As MySQL last had it. */
-  shedding: Shedding
+  readonly layoutNumber: number
+  /** As MySQL last had them. */
+  controls: Controls
 }
 
 /** A stage that keeps no state may read topics of different widths. */

@@ -19,6 +19,8 @@ export interface TopicInfo {
   /** How far ahead of the broker's clock a timestamp may be, and how far behind. Infinity where any will do. */
   readonly maxFutureMs: number
   readonly maxPastMs: number
+  /** How long records are kept. Infinity where age alone deletes none. */
+  readonly retentionMs: number
 }
 
 export interface PartitionOffset extends TopicPartition {
@@ -115,14 +117,16 @@ export interface Transport {
   describeTopics(names: readonly string[]): Promise<Map<string, TopicInfo>>
   /** Creates a topic that keeps records until they are purged, unless it exists. Resolves once it is served. */
   createInternalTopic(name: string, shape: Pick<TopicInfo, 'partitions' | 'replicas' | 'maxBatchBytes'>): Promise<void>
+  /** Adds partitions to a topic until it has this many. Resolves once they are served. */
+  growTopic(name: string, partitions: number): Promise<void>
   /** `latest` is the high watermark. A time gives the first record at or after it, else the high watermark. */
   listOffsets(partitions: readonly TopicPartition[], at: 'earliest' | 'latest' | number): Promise<number[]>
   /** The stable read: waits out transactions that hold offsets of these partitions. */
   groupOffsets(group: string, partitions: readonly TopicPartition[]): Promise<(GroupOffset | undefined)[]>
   /** What has been committed so far. It does not wait, so an open transaction may yet move the offsets on. */
   peekGroupOffsets(group: string, partitions: readonly TopicPartition[]): Promise<(GroupOffset | undefined)[]>
-  /** How many members the group has now. */
-  groupSize(group: string): Promise<number>
+  /** The ids of the members that the group has now. */
+  groupMembers(group: string): Promise<string[]>
   /** Deletes the records before each offset. */
   purge(offsets: readonly PartitionOffset[]): Promise<void>
   /** Takes a batch from `BatchWriter`, and never returns a larger one. */

@@ -117,12 +117,45 @@ export interface StateChanges {
   readonly ledgers: Map<string, LedgerWrites>
 }
 
-/** An operator's wish that a keyed punctuator fire now. The task that owns the key carries it out. */
-export interface Command extends TaskId {
-  readonly id: number
-  readonly step: string
-  readonly punctuator: string
-  readonly key: string
+/** What an operator can ask of a task. */
+export type Order =
+  /** Fire a keyed punctuator now. */
+  | { readonly kind: 'fire'; readonly step: string; readonly punctuator: string; readonly key: string }
+  /** Pass this stored value on as the step's output. */
+  | { readonly kind: 'release'; readonly step: string; readonly key: string; readonly value: string }
+  /** Start again from the last checkpoint, but no earlier than `skip`. */
+  | { readonly kind: 'reopen'; readonly skip?: { readonly topic: string; readonly offset: number } }
+
+export type NewCommand = TaskId & Order
+/** It is stored until the checkpoint that holds its effects. */
+export type Command = NewCommand & { readonly id: number }
+
+/** Something that an operator had done. */
+export interface RecordedChange {
+  readonly at: number
+  /** The user and the host, as that process saw them. */
+  readonly by: string
+  readonly command: string
+  readonly detail: string
+}
+
+export interface StoredName {
+  readonly name: string
+  readonly isLedger: boolean
+}
+
+/** One partition of a table, or a table that has none. The sizes are the server's estimates. */
+export interface TablePart {
+  readonly table: string
+  /** Set for a ledger's blocks. */
+  readonly store?: string
+  readonly partition?: string
+  /** It holds what came before this time. */
+  readonly before?: number
+  readonly rows: number
+  readonly bytes: number
+  /** Pruning would drop it now. */
+  readonly expired: boolean
 }
 
 /** Takes a task from `claim.checkpoint` to the next number. */
@@ -215,8 +248,11 @@ export interface Backend extends StateReader {
    * do so at once.
    */
   register(catalog: Catalog): Promise<void>
-  /** In place of `register`, for a reader: learns the names that the app has registered, and changes nothing. */
-  attach(): Promise<void>
+  /**
+   * In place of `register`, for an operator: learns the names that the app has registered, and changes nothing. `prune`
+   * and `readParts` then go by `catalog`.
+   */
+  attach(catalog?: Catalog): Promise<void>
   /** The server's time in milliseconds since the epoch, with a fraction. */
   now(): Promise<number>
 
@@ -238,8 +274,23 @@ export interface Backend extends StateReader {
   /** As `clearOutboxes`, and gives those tasks up: their token and transactional id are forgotten. */
   release(claims: readonly Claim[]): Promise<void>
   readTasks(): Promise<TaskRow[]>
+  readOutbox(task: TaskId): Promise<OutboxBatch[]>
+  /** All of a shard's rows, a page at a time, in an order of the backend's own. */
+  scanRows(shard: Shard, after: RowKey | undefined, limit: number): Promise<Row[]>
 
-  addCommand(command: Omit<Command, 'id'>): Promise<number>
+  /** Every name that has been registered and not dropped, in order. */
+  readNames(): Promise<StoredName[]>
+  /** All or nothing, and in the order given. No instance may be running. */
+  renameStores(pairs: readonly (readonly [from: string, to: string])[]): Promise<void>
+  /** Removes the name with all that is kept under it. It is not atomic, and can be repeated. */
+  dropStore(name: string): Promise<void>
+  readParts(now: number): Promise<TablePart[]>
+
+  recordChange(change: RecordedChange): Promise<void>
+  /** Newest first. */
+  readChanges(limit: number): Promise<RecordedChange[]>
+
+  addCommand(command: NewCommand): Promise<number>
   /** Those not yet carried out, in order of id. */
   readCommands(): Promise<Command[]>
 

@@ -1,3 +1,4 @@
+import { pagesOf } from './pages.ts'
 import type { TaskId } from './task-id.ts'
 
 /** An operator may redrive or discard an `open` one. A task then finds it in the state of that name. */
@@ -37,9 +38,9 @@ export interface LetterContent {
 }
 
 export interface NewDeadLetter extends LetterContent {
-  /** Set if it was stored before, and has failed again. Its record and origin then stay as they are. */
+  /** Set if it was stored before, and has failed again or changed its task. Its record, origin and turn then stay. */
   readonly id?: number
-  readonly state: 'open' | 'parked'
+  readonly state: LetterState
   /** A task takes letters in order of this, then of id. What has come further through the stage is older. */
   readonly turn: number
 }
@@ -64,6 +65,8 @@ export interface LetterFilter {
   readonly step?: string
   readonly code?: string
   readonly key?: Buffer
+  /** Bytes that its key or its value holds. */
+  readonly contains?: Buffer
   readonly task?: TaskId
   readonly failedBy?: number
   readonly attemptsBelow?: number
@@ -95,9 +98,6 @@ export interface DeadLetterStore {
 
 export const ID_PAGE = 1000
 
-export async function* idPages(store: DeadLetterStore, filter: LetterFilter, size = ID_PAGE): AsyncIterable<number[]> {
-  for (let ids = await store.readIds(filter, 0, size); ids.length > 0; ) {
-    yield ids
-    ids = ids.length < size ? [] : await store.readIds(filter, ids[ids.length - 1], size)
-  }
+export function idPages(store: DeadLetterStore, filter: LetterFilter, size = ID_PAGE): AsyncIterable<number[]> {
+  return pagesOf<number>(size, (last = 0) => store.readIds(filter, last, size))
 }

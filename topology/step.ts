@@ -3,6 +3,7 @@ import type { SqlTable } from '../core/sql-table.ts'
 import type { Topic } from '../core/topic.ts'
 import type { After } from '../processors/async/after.ts'
 import type { MapAsync } from '../processors/async/map-async.ts'
+import type { BatchOptions } from '../processors/batch/batch-options.ts'
 import type { OfRecord, Operator } from '../processors/operator.ts'
 import type { AnyProcessor } from '../processors/processor.ts'
 import type { QueueStore } from '../state/stores.ts'
@@ -75,6 +76,8 @@ export interface KeyCheckStep extends Linked {
 export interface ProcessorStep extends Linked {
   readonly role: 'processor'
   readonly processor: AnyProcessor
+  /** Of a `batch`, so that `replay` can try others. */
+  readonly batchOptions?: BatchOptions<unknown>
 }
 
 interface Queued extends Linked {

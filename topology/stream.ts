@@ -234,7 +234,7 @@ export class GroupedStream<V> extends Steps<V, 'grouped'> {
   batch(name: string, options: BatchStepOptions<V>): GroupedStream<Batch<V>> {
     const processor = batch(name, options)
     const amendments = options.amendments === 'drop' ? undefined : options.amendments
-    return this.#attach('batch', name, processor, { amendments })
+    return this.#attach('batch', name, processor, { amendments }, options as BatchOptions<unknown>)
   }
 
   /** Passes on the first record of each id within its key, and drops the others as `duplicate`. */
@@ -288,14 +288,20 @@ export class GroupedStream<V> extends Steps<V, 'grouped'> {
     return this.#attach('process', name, processor, outlets)
   }
 
-  #attach<Out>(kind: string, name: string, given: object, handlers: object): GroupedStream<Out> {
+  #attach<Out>(
+    kind: string,
+    name: string,
+    given: object,
+    handlers: object,
+    batchOptions?: BatchOptions<unknown>,
+  ): GroupedStream<Out> {
     checkOptions(`${kind}()`, z.object({ name: identifier }), { name })
     checkProcessor(name, given)
     const processor = given as AnyProcessor
     const known = Object.fromEntries((processor.outlets ?? []).map((outlet) => [outlet, callback.optional()]))
     checkOptions(`The outlets of step "${name}"`, z.strictObject(known), handlers)
     const tail = tailOf(this)
-    const step = tail.graph.add({ role: 'processor', kind, name, processor }, [tail])
+    const step = tail.graph.add({ role: 'processor', kind, name, processor, batchOptions }, [tail])
     for (const [outlet, attach] of Object.entries(handlers)) attach?.(new GroupedStream(follow(tail, step, outlet)))
     return new GroupedStream(follow(tail, step))
   }

@@ -16,6 +16,11 @@ export interface Revenue {
   readonly cents: number
 }
 
+interface Touch {
+  readonly at: number
+  readonly campaign: string
+}
+
 export type CampaignOf = (link: string, signal: AbortSignal) => Promise<string>
 
 export const LINK_CONCURRENCY = 200
@@ -24,9 +29,18 @@ export const CLICKS_KEPT = 20
 /** Both are keyed by device. */
 export const events = topic('ad-events', { value: json(adEvent) })
 export const revenue = topic('attributed-revenue', { value: json<Revenue>() })
-const recentClicks = store<{ campaign: string; at: number }[]>('recent-clicks', { retention: '7d' })
-const installSource = store<string>('install-source', { retention: '180d' })
+const recentClicks = store<Touch[]>('recent-clicks', { retention: '7d' })
+const recentInstalls = store<Touch[]>('recent-installs', { retention: '180d' })
 const links = dependency('links', { concurrency: LINK_CONCURRENCY, timeout: '2s' })
+
+function remember(all: Touch[], next: Touch): Touch[] {
+  return [...all, next].sort((a, b) => a.at - b.at).slice(-CLICKS_KEPT)
+}
+
+/** A follower may see touches that came after it, so it goes by their times. */
+function campaignAt(at: number, all: Touch[] = []): string {
+  return all.findLast((touch) => touch.at <= at)?.campaign ?? 'organic'
+}
 
 /** Credits each purchase to the campaign of the last click before the device's install. */
 export function attribution(campaignOf: CampaignOf, topics = { events, revenue }): Topology {
@@ -44,22 +58,14 @@ export function attribution(campaignOf: CampaignOf, topics = { events, revenue }
       .mapAsync('resolve', async ({ link, at }, { signal }) => ({ at, campaign: await campaignOf(link, signal) }), {
         via: links,
       })
-      .aggregate(
-        recentClicks,
-        () => [],
-        (all, next) => [...all, next].sort((a, b) => a.at - b.at).slice(-CLICKS_KEPT),
-      )
+      .aggregate(recentClicks, () => [], remember)
     const installs = install
       .after('installs-wait', clicks, { gap: '5s', maxWait: '10m', onTimeout: 'release' })
-      .leftJoin(clicks, ({ at }, all) => all?.findLast((each) => each.at <= at)?.campaign ?? 'organic')
-      .aggregate(
-        installSource,
-        () => 'organic',
-        (_, campaign) => campaign,
-      )
+      .leftJoin(clicks, ({ at }, all) => ({ at, campaign: campaignAt(at, all) }))
+      .aggregate(recentInstalls, () => [], remember)
     purchase
       .after('purchases-wait', installs, { gap: { records: 100 }, maxWait: '10m', onTimeout: 'release' })
-      .leftJoin(installs, ({ id, cents }, campaign = 'organic') => ({ id, campaign, cents }))
+      .leftJoin(installs, ({ id, at, cents }, all) => ({ id, campaign: campaignAt(at, all), cents }))
       .to(topics.revenue)
   })
 }

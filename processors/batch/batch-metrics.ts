@@ -14,6 +14,14 @@ export const batchSize: RecordedMetric = {
   buckets: [1, 2, 5, 10, 25, 50, 100, 250, 500, 1000, 10_000],
 }
 
+export const batchOverdue: AgeMetric = {
+  kind: 'age',
+  name: 'batch_overdue_seconds',
+  help: 'How far the oldest open batch on this instance is past its maxWait, or 0.',
+  punctuator: 'max-wait',
+  leadMs: 0,
+}
+
 export function oldestPending(maxWaitMs: number): AgeMetric {
   return {
     kind: 'age',

@@ -50,8 +50,11 @@ export interface OpenRow extends OpenBatch {
   overflow?: string
 }
 
-/** An item's newest record. The batch is null for a cancelled item that was never sent. */
-export type Item<V> = [batchId: string | null, timestamp: number, value: V]
+/** An item's newest record. The batch is null for a cancelled item that was never sent. `sent` comes with an amendment. */
+export type Item<V> = [batchId: string | null, timestamp: number, value: V, ...sent: V[]]
+
+/** Hears how long each item of a batch has waited since its record's time. */
+export type OnSeal = (waitsMs: number[]) => void
 
 export type BatchContext<V> = KeyContext<Batch<V>, SealReason, { amendments: Amendment<V> }>
 

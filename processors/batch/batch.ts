@@ -2,7 +2,7 @@ import { toId } from '../../core/key.ts'
 import { synchronous } from '../operator.ts'
 import type { KeyedPunctuator, Processor, StreamRecord } from '../processor.ts'
 import type { LedgerEntry, Load } from '../store-views.ts'
-import { batchesSealed, batchSize, oldestPending } from './batch-metrics.ts'
+import { batchesSealed, batchOverdue, batchSize, oldestPending } from './batch-metrics.ts'
 import { type BatchOptions, batchSettings } from './batch-options.ts'
 import {
   type Amendment,
@@ -10,6 +10,7 @@ import {
   type BatchContext,
   batchStores,
   type Item,
+  type OnSeal,
   type SealReason,
 } from './batch-state.ts'
 import { type Change, OpenBatches } from './open-batches.ts'
@@ -17,11 +18,15 @@ import { type Change, OpenBatches } from './open-batches.ts'
 type Outlets<V> = { amendments: Amendment<V> }
 
 /** Gathers each key's records into batches. It uses nothing but the public Processor API. */
-export function batch<V>(name: string, options: BatchOptions<V>): Processor<V, Batch<V>, SealReason, Outlets<V>> {
+export function batch<V>(
+  name: string,
+  options: BatchOptions<V>,
+  onSeal?: OnSeal,
+): Processor<V, Batch<V>, SealReason, Outlets<V>> {
   const settings = batchSettings(name, options)
   const { id: idOf, version: versionOf, cancels, same } = settings
   const stores = batchStores<V>(name, settings.retention, idOf !== undefined)
-  const batches = new OpenBatches(settings, stores)
+  const batches = new OpenBatches(settings, stores, onSeal)
   const loadPending: Load[] = [{ store: stores.items, pending: 'read' }]
 
   function load({ value }: StreamRecord<V>): Load[] {
@@ -40,12 +45,12 @@ export function batch<V>(name: string, options: BatchOptions<V>): Processor<V, B
       return context.drop(change.version === known.version ? 'duplicate' : 'stale')
     }
     const version = change.version ?? known.version
-    const [batchId, knownAt, kept] = known.value()
+    const [batchId, knownAt, kept, ...sent] = known.value()
     const duplicate = synchronous(same(known.value()[2], value))
     if (!duplicate && timestamp >= knownAt) return supersede(context, { ...change, version }, known)
     // A dropped record still counts against those that follow it, by its version and its time.
     if (version !== known.version || timestamp > knownAt) {
-      remember(context, batchId, { id, version, timestamp: Math.max(timestamp, knownAt), value: kept })
+      remember(context, batchId, { id, version, timestamp: Math.max(timestamp, knownAt), value: kept }, sent)
     }
     return context.drop(duplicate ? 'duplicate' : 'stale')
   }
@@ -58,11 +63,11 @@ export function batch<V>(name: string, options: BatchOptions<V>): Processor<V, B
   }
 
   function supersede(context: BatchContext<V>, change: Change<V>, known: LedgerEntry<Item<V>>): undefined {
-    const [batchId, , previous] = known.value()
+    const [batchId, , previous, ...sent] = known.value()
     if (batchId === null) return admit(context, change)
     const open = batches.get(context)
     if (open?.id !== batchId) {
-      remember(context, batchId, change)
+      remember(context, batchId, change, sent.length > 0 ? sent : [previous])
       if (settings.dropsAmendments) return context.drop('amendment')
       context.count('passed', 1)
       return void context.divert('amendments', { id: context.newId(), batchId, previous, value: change.value })
@@ -75,8 +80,10 @@ export function batch<V>(name: string, options: BatchOptions<V>): Processor<V, B
     return context.drop('replaced')
   }
 
-  function remember(context: BatchContext<V>, batchId: string | null, change: Change<V>): void {
-    context.ledger(stores.items).put(change.id, [batchId, change.timestamp, change.value], { version: change.version })
+  function remember(context: BatchContext<V>, batchId: string | null, change: Change<V>, sent: V[] = []): void {
+    context
+      .ledger(stores.items)
+      .put(change.id, [batchId, change.timestamp, change.value, ...sent], { version: change.version })
   }
 
   function sealing(reason: SealReason): KeyedPunctuator<Batch<V>, SealReason, Outlets<V>> {
@@ -86,7 +93,7 @@ export function batch<V>(name: string, options: BatchOptions<V>): Processor<V, B
   return {
     stores: [stores.open, stores.items, stores.sealed],
     waiting: { store: stores.open, field: 'count' },
-    metrics: [batchesSealed, batchSize, oldestPending(settings.maxWaitMs)],
+    metrics: [batchesSealed, batchSize, batchOverdue, oldestPending(settings.maxWaitMs)],
     outlets: ['amendments'],
     load,
     process,

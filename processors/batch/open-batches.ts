@@ -5,7 +5,7 @@ import { synchronous } from '../operator.ts'
 import type { LedgerEntry } from '../store-views.ts'
 import { batchesSealed, batchSize } from './batch-metrics.ts'
 import type { BatchSettings } from './batch-options.ts'
-import type { BatchContext, BatchStores, Item, OpenRow, SealReason } from './batch-state.ts'
+import type { BatchContext, BatchStores, Item, OnSeal, OpenRow, SealReason } from './batch-state.ts'
 
 /** Leaves room for what later steps wrap around the items. */
 const SHARE_OF_OUTPUT = 0.9
@@ -28,8 +28,10 @@ export interface Change<V> {
 export class OpenBatches<V> {
   readonly #settings: BatchSettings<V>
   readonly #stores: BatchStores<V>
+  readonly #onSeal: OnSeal | undefined
 
-  constructor(settings: BatchSettings<V>, stores: BatchStores<V>) {
+  constructor(settings: BatchSettings<V>, stores: BatchStores<V>, onSeal: OnSeal | undefined) {
+    this.#onSeal = onSeal
     this.#settings = settings
     this.#stores = stores
   }
@@ -80,6 +82,7 @@ export class OpenBatches<V> {
     context.count('waiting', -open.count)
     context.measure(batchesSealed, 1, reason)
     context.measure(batchSize, entries.length)
+    this.#onSeal?.(entries.map((entry) => context.now - entry.value()[1]))
     this.#close(context)
 
     const carried = pending.find((entry) => entry.id === open.overflow)

@@ -1,13 +1,11 @@
 import { type Clock, sleep } from '../../core/clock.ts'
-import { ConfigError } from '../../core/errors.ts'
-import type { Partitioner } from '../../core/partitioner.ts'
-import type { Backend } from '../../state/backend.ts'
+import { ConfigError, UnavailableError } from '../../core/errors.ts'
+import type { Backend, NewCommand } from '../../state/backend.ts'
 import type { IdHasher } from '../../state/ledger/id-hasher.ts'
-import type { TaskId } from '../../state/task-id.ts'
 import type { Stage } from '../../topology/stage.ts'
-import { keyBytes, type Placement, place } from '../placement.ts'
-import { readSetting } from '../setup/settings.ts'
-import { partitionerSetting } from '../setup/stage-layout.ts'
+import type { Host } from '../instance/host.ts'
+import { readIdentity } from '../setup/identity.ts'
+import { outlineOf, readOutline, type StageOutline } from '../setup/outline.ts'
 import type { Transport } from '../transport.ts'
 
 const POLL_MS = 100
@@ -22,34 +20,35 @@ export interface Servers {
   readonly clock: Clock
   /** Lets the tasks do what they have been asked. A live app has only to wait. */
   awaitCommands?(): Promise<void>
-  /** Has the instances report their keys. A live app's do so by themselves. */
-  shareTraffic?(): Promise<void>
-}
-
-export interface PlacedStage {
-  readonly stage: Stage
-  readonly placement: Placement
+  /** Has the instances report their keys and their tasks. A live app's do so by themselves. */
+  awaitReports?(): Promise<void>
+  /** Hears how long work is getting on. */
+  onProgress?(text: string): void
 }
 
 export interface AdminHost extends Servers {
   readonly hasher: IdHasher
-  readonly stages: readonly PlacedStage[]
+  readonly outline: readonly StageOutline[]
+  /** The topology's own, where its code is at hand. */
+  readonly stages?: readonly Stage[]
+}
+
+export function adminHostOf({ plan, backend, transport, clock }: Host): AdminHost {
+  const stages = [...plan.stages.values()].map(({ stage }) => stage)
+  return { app: plan.app, hasher: plan.hasher, outline: outlineOf(plan), stages, backend, transport, clock }
+}
+
+/** For a process that is no instance: the app as it was started last. */
+export async function readAdminHost(servers: Servers, stages?: readonly Stage[]): Promise<AdminHost> {
+  const { app, backend } = servers
+  const { hasher } = await readIdentity(backend, app)
+  await backend.attach()
+  return { ...servers, hasher, outline: await readOutline(backend, app), stages }
 }
 
 export function kafkaOf({ transport }: Servers): Transport {
   if (transport) return transport
   throw new ConfigError('BAD_OPTION', 'This needs Kafka. Give connectAdmin() the "kafka" option.')
-}
-
-export function stageWith({ stages }: AdminHost, what: string, test: (stage: Stage) => boolean): PlacedStage {
-  const found = stages.find(({ stage }) => test(stage))
-  if (!found) throw new ConfigError('NOT_IN_TOPOLOGY', `The topology has no ${what}.`)
-  return found
-}
-
-export async function ownerOf({ backend }: Servers, { stage, placement }: PlacedStage, key: string): Promise<TaskId> {
-  placement.partitioner ??= await readSetting<Partitioner>(backend, partitionerSetting(stage.name))
-  return { stage: stage.name, partition: place(placement, keyBytes(placement, key)) }
 }
 
 /** Waits while the tasks bring `left` down. Returns false if they stop before it is 0. */
@@ -61,4 +60,18 @@ export async function awaitTasks({ clock, awaitCommands }: Servers, left: () => 
     if (count < least) [least, movedAt] = [count, clock.now()]
     if (clock.now() - movedAt >= PATIENCE_MS) return false
   }
+}
+
+/** Resolves once the tasks have carried them out durably. */
+export async function sendCommands(
+  servers: Servers,
+  commands: readonly NewCommand[],
+  code = 'COMMAND_WAITING',
+): Promise<void> {
+  const { backend } = servers
+  const ids: number[] = []
+  for (const command of commands) ids.push(await backend.addCommand(command))
+  const left = async (): Promise<number> => (await backend.readCommands()).filter(({ id }) => ids.includes(id)).length
+  if (await awaitTasks(servers, left)) return
+  throw new UnavailableError(code, 'The task is not running. The command is stored, and is carried out when it is.')
 }

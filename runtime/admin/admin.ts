@@ -1,12 +1,24 @@
-import { UnavailableError } from '../../core/errors.ts'
-import { toKey } from '../../core/key.ts'
-import { batchStores, type OpenBatch, type SealedBatch } from '../../processors/batch/batch-state.ts'
+import { z } from 'zod'
+import { checkOptions } from '../../core/options.ts'
+import type { OpenBatch, SealedBatch } from '../../processors/batch/batch-state.ts'
+import type { RecordedChange } from '../../state/backend.ts'
 import type { DeadLetter } from '../../state/dead-letter.ts'
 import type { LedgerStore, MapStore, Store } from '../../state/stores.ts'
-import type { Host } from '../instance/host.ts'
+import { type Choice, type StoppedTask, stoppedTasks } from '../instance/stops.ts'
 import type { BusyKey } from '../traffic/reports.ts'
-import { type AdminHost, awaitTasks, ownerOf, type PlacedStage, stageWith } from './admin-host.ts'
+import type { AdminHost } from './admin-host.ts'
+import {
+  type BatchQuery,
+  batchStep,
+  flush,
+  type ListedBatch,
+  openBatch,
+  openBatches,
+  resendBatch,
+  sealedBatch,
+} from './batches.ts'
 import { busyKeys } from './busy-keys.ts'
+import type { Change, ChangeOptions } from './change.ts'
 import {
   type DeadLetterFilter,
   type DeadLetterQuery,
@@ -16,22 +28,40 @@ import {
   type RedriveOutcome,
   redrive,
 } from './dead-letters.ts'
+import { pick } from './locate.ts'
 import { reconcile } from './reconcile.ts'
 import type { Reconciliation, TimeRange } from './reconciliation.ts'
+import { type ResolveOptions, resolve } from './resolve.ts'
 import { endShedding, type Sheddable, type ShedOptions, shed } from './shed.ts'
-import { readEntries, readLedgerEntry, readValue } from './state-queries.ts'
+import { type SkipOptions, skip } from './skip.ts'
+import { readKey, type StoredItem, scanStore, storeOf } from './state-queries.ts'
+import { type AppStatus, readStatus } from './status.ts'
+import { type PauseOptions, pause, type ResumeOptions, resume, steerBreaker } from './steering.ts'
+import { listStores, type StoreInfo } from './stores.ts'
+import { type Trace, trace } from './trace.ts'
 
 /** Works through MySQL, so it answers for every instance of the app, as of their last checkpoints. */
 export interface Admin {
+  /** Each task's owner, lag and state. It answers without Kafka too, and says so. */
+  status(): Promise<AppStatus>
+  /** What the `batch` and `deduplicate` steps and the dead letters know of an id. With no key, it reads whole ledgers. */
+  trace(id: string | number, options?: { readonly key?: string | number }): Promise<Trace>
+  /** Oldest first. */
+  openBatches(query?: BatchQuery): Promise<ListedBatch[]>
   /** The key's open batch in the named `batch` step. */
   pending(step: string, key: string | number): Promise<OpenBatch | undefined>
   /**
    * Seals the key's open batch in a `batch` step, or gives up its first gap in a contiguous `inOrder`. Resolves once the
    * key's owner has done so durably.
    */
-  flush(step: string, key: string | number): Promise<void>
+  flush(step: string, key: string | number, options?: ChangeOptions): Promise<Change>
   /** A sealed batch, within the step's retention. */
   batch(step: string, key: string | number, id: string): Promise<SealedBatch | undefined>
+  /** Has the key's owner pass a sealed batch on again, with its id and its items as first sent. */
+  resend(step: string, key: string | number, id: string, options?: ChangeOptions): Promise<Change>
+  stores(): Promise<StoreInfo[]>
+  /** All that a store of any kind holds. It is no snapshot while the app runs. */
+  export(store: string | { readonly name: string }): AsyncIterable<StoredItem>
   get<V>(store: Store<V>, key: string | number): Promise<V | undefined>
   /** In the byte order of their sub-keys. */
   entries<V>(store: MapStore<V>, key: string | number): AsyncIterable<[subKey: string, value: V]>
@@ -41,67 +71,81 @@ export interface Admin {
   /** Runs the open letters that match again, and waits for that. `{}` matches all. */
   redrive(filter: DeadLetterFilter, options?: RedriveOptions): Promise<RedriveOutcome>
   /** Gives up the letters that match, and returns their number. What they held up goes on. */
-  discard(filter: DeadLetterFilter): Promise<number>
+  discard(filter: DeadLetterFilter, options?: ChangeOptions): Promise<number>
   /**
    * Pauses the sources of this priority and below, and their calls, on every instance within half a second. Their
    * records stay in Kafka.
    */
-  shed(priority: Sheddable, options: ShedOptions): Promise<void>
-  endShedding(): Promise<void>
+  shed(priority: Sheddable, options: ShedOptions): Promise<Change>
+  endShedding(options?: ChangeOptions): Promise<Change>
+  /** Resolves once the running tasks have stopped reading, and have checkpointed. */
+  pause(options?: PauseOptions): Promise<Change>
+  resume(options?: ResumeOptions): Promise<Change>
+  /** An opened breaker stays open until it is closed. */
+  breaker(dependency: string, action: 'open' | 'close', options?: ChangeOptions): Promise<Change>
+  /** Passes over input without processing it. */
+  skip(options: SkipOptions): Promise<Change>
+  /** The tasks that a takeover has stopped. */
+  stops(): Promise<StoppedTask[]>
+  resolve(choice: Choice, options?: ResolveOptions): Promise<Change>
+  /** What operators have changed, newest first. */
+  history(limit?: number): Promise<RecordedChange[]>
   /** The busiest keys of the last few seconds, busiest first. */
   keys(): Promise<BusyKey[]>
   /** Checks the counts against each other, the stored state and Kafka's offsets. */
   reconcile(range?: TimeRange): Promise<Reconciliation>
 }
 
-export function adminHostOf({ plan, backend, transport, clock }: Host): AdminHost {
-  return { app: plan.app, hasher: plan.hasher, stages: [...plan.stages.values()], backend, transport, clock }
-}
-
-function stageOf(host: AdminHost, step: string, kinds: readonly string[]): PlacedStage {
-  return stageWith(host, `${kinds.join(' or contiguous ')} step named ${JSON.stringify(step)}`, ({ processors }) =>
-    processors.some(({ kind, name, processor }) => kinds.includes(kind) && name === step && processor.waiting),
-  )
-}
-
-export function createAdmin(hostOf: () => AdminHost): Admin {
-  function storesOf(step: string): ReturnType<typeof batchStores> {
-    stageOf(hostOf(), step, ['batch'])
-    return batchStores(step, 'forever', true)
+export function createAdmin(hostOf: () => AdminHost | Promise<AdminHost>): Admin {
+  async function* read(
+    kind: StoreInfo['kind'],
+    name: string,
+    key: string | number,
+    id?: string | number,
+  ): AsyncGenerator<StoredItem> {
+    const host = await hostOf()
+    yield* readKey(host, storeOf(host, kind, name), key, id)
   }
+  const first = async <V>(items: AsyncIterable<StoredItem>): Promise<V | undefined> =>
+    (await Array.fromAsync(items))[0]?.value as V | undefined
+  const using = async <T>(work: (host: AdminHost) => Promise<T>): Promise<T> => work(await hostOf())
 
   return {
-    get: async (store, key) => readValue(hostOf(), store, key),
-    entries: (store, key) => readEntries(hostOf(), store, key),
-    find: async (store, key, id) => readLedgerEntry(hostOf(), store, key, id),
-    batch: async (step, key, id) => readLedgerEntry(hostOf(), storesOf(step).sealed, key, id),
+    status: () => using(readStatus),
+    trace: (id, options = {}) => using((host) => trace(host, id, options)),
+    openBatches: (query = {}) => using((host) => openBatches(host, query)),
+    pending: (step, key) => using((host) => openBatch(host, batchStep(host, step), key)),
+    flush: (step, key, options = {}) => using((host) => flush(host, step, key, options)),
+    batch: (step, key, id) => using((host) => sealedBatch(host, batchStep(host, step), key, id)),
+    resend: (step, key, id, options = {}) =>
+      using((host) => resendBatch(host, batchStep(host, step), key, id, options)),
+    stores: () => using(listStores),
+    get: ({ name }, key) => first(read('value', name, key)),
+    find: ({ name }, key, id) => first(read('ledger', name, key, id)),
     deadLetters: (query = {}) => listDeadLetters(hostOf, query),
-    redrive: async (filter, options = {}) => redrive(hostOf(), filter, options),
-    discard: async (filter) => discard(hostOf(), filter),
-    shed: async (priority, options) => void (await shed(hostOf(), priority, options)),
-    endShedding: async () => endShedding(hostOf()),
-    keys: async () => busyKeys(hostOf()),
-    reconcile: async (range = {}) => reconcile(hostOf(), range),
+    redrive: (filter, options = {}) => using((host) => redrive(host, filter, options)),
+    discard: (filter, options = {}) => using((host) => discard(host, filter, options)),
+    shed: (priority, options) => using((host) => shed(host, priority, options)),
+    endShedding: (options = {}) => using((host) => endShedding(host, options)),
+    pause: (options = {}) => using((host) => pause(host, options)),
+    resume: (options = {}) => using((host) => resume(host, options)),
+    breaker: (dependency, action, options = {}) => using((host) => steerBreaker(host, dependency, action, options)),
+    skip: (options) => using((host) => skip(host, options)),
+    stops: () => using(({ backend }) => stoppedTasks(backend)),
+    resolve: (choice, options = {}) => using((host) => resolve(host, choice, options)),
+    history: (limit = 100) =>
+      using(({ backend }) => backend.readChanges(checkOptions('history()', z.int().min(1), limit))),
+    keys: () => using(busyKeys),
+    reconcile: (range = {}) => using((host) => reconcile(host, range)),
 
-    async pending(step, key) {
-      const row = await readValue(hostOf(), storesOf(step).open, key)
-      if (!row) return undefined
-      const { bound: _bound, ...open } = row
-      return open
+    async *entries<V>({ name }: MapStore<V>, key: string | number) {
+      for await (const { id = '', value } of read('map', name, key)) yield [id, value] as [string, V]
     },
 
-    async flush(step, given) {
-      const host = hostOf()
-      const { backend } = host
-      const key = toKey(given)
-      const task = await ownerOf(host, stageOf(host, step, ['batch', 'inOrder']), key)
-      const id = await backend.addCommand({ ...task, step, punctuator: 'manual', key })
-      const left = async (): Promise<number> => (await backend.readCommands()).filter((each) => each.id === id).length
-      if (await awaitTasks(host, left)) return
-      throw new UnavailableError(
-        'FLUSH_WAITING',
-        "The key's task is not running. The flush is stored, and happens when it is.",
-      )
+    async *export(store) {
+      const host = await hostOf()
+      const found = pick(await listStores(host), 'store', typeof store === 'string' ? store : store.name)
+      for await (const page of scanStore(host, found)) yield* page
     },
   }
 }

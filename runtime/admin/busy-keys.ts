@@ -2,7 +2,7 @@ import { readSetting } from '../setup/settings.ts'
 import { BUSY_KEYS, type BusyKey, sumReports } from '../traffic/reports.ts'
 import type { Servers } from './admin-host.ts'
 
-export async function busyKeys({ backend, clock, shareTraffic }: Servers): Promise<BusyKey[]> {
-  await shareTraffic?.()
+export async function busyKeys({ backend, clock, awaitReports }: Servers): Promise<BusyKey[]> {
+  await awaitReports?.()
   return sumReports(await readSetting(backend, BUSY_KEYS), clock.now())
 }

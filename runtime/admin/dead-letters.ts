@@ -13,6 +13,8 @@ import {
   UNRESOLVED,
 } from '../../state/dead-letter.ts'
 import { awaitTasks, type Servers } from './admin-host.ts'
+import { approve, type ChangeOptions, changeShape } from './change.ts'
+import { sumOf } from './reconciliation.ts'
 
 const LIST_PAGE = 100
 
@@ -29,7 +31,7 @@ export interface DeadLetterQuery extends DeadLetterFilter {
   readonly states?: readonly LetterState[]
 }
 
-export interface RedriveOptions {
+export interface RedriveOptions extends ChangeOptions {
   /** Sent in place of the letter's value, in the same format. The filter must name one id. */
   readonly value?: Bytes
   /** Letters per second. It needs a running app, since the caller sets the pace. */
@@ -42,7 +44,7 @@ export interface RedriveOutcome {
   readonly failed: number
   /** No task took these within 30 s, or they are parked behind another letter. They run when they can. */
   readonly waiting: number
-  /** With a `rate`, those that had not had their turn by then. They stay open. */
+  /** With a `rate`, those that had not had their turn by then. They stay open. In a dry run, all that match. */
   readonly notAsked: number
 }
 
@@ -54,8 +56,8 @@ const filterShape = z.strictObject({
   key: z.string().optional(),
 })
 const queryShape = filterShape.extend({ states: z.array(z.enum(LETTER_STATES)).optional() })
-const redriveShape = z
-  .strictObject({
+const redriveShape = changeShape
+  .extend({
     filter: filterShape,
     value: z
       .custom<Bytes>((value) => typeof value === 'string' || value instanceof Uint8Array, 'must be text or bytes')
@@ -78,9 +80,12 @@ function toFilter({ id, step, code, key }: DeadLetterFilter, states: LetterFilte
   }
 }
 
-export async function* listDeadLetters(serversOf: () => Servers, given: DeadLetterQuery): AsyncIterable<DeadLetter> {
+export async function* listDeadLetters(
+  serversOf: () => Servers | Promise<Servers>,
+  given: DeadLetterQuery,
+): AsyncIterable<DeadLetter> {
   const { states, ...filter } = checkOptions('deadLetters()', queryShape, given)
-  const { deadLetters } = serversOf().backend
+  const { deadLetters } = (await serversOf()).backend
   const wanted = toFilter(filter, states ?? (filter.id === undefined ? UNRESOLVED : undefined))
   for await (const ids of idPages(deadLetters, wanted, LIST_PAGE)) yield* await deadLetters.read({ ids }, 0, LIST_PAGE)
 }
@@ -96,6 +101,9 @@ export async function redrive(
   const { deadLetters } = backend
   const open = { ...toFilter(filter, ['open']), failedBy: clock.now() }
   const total = (await deadLetters.count(open)).open ?? 0
+  const statement = `Redrives ${total} dead letters that match ${JSON.stringify(filter)}${value === undefined ? '' : ', with a new value'}.`
+  if (!(await approve(servers, 'dead-letters redrive', [statement], options)))
+    return { redriven: 0, failed: 0, waiting: 0, notAsked: total }
   const pending = async (ids: number[]): Promise<number> => (await deadLetters.count({ ids })).redrive ?? 0
   const asked: number[][] = []
   let running = true
@@ -122,9 +130,13 @@ export async function redrive(
   return { redriven: all - failed - waiting, failed, waiting, notAsked: running ? 0 : Math.max(0, total - all) }
 }
 
-export async function discard(servers: Servers, filter: DeadLetterFilter): Promise<number> {
+export async function discard(servers: Servers, filter: DeadLetterFilter, options: ChangeOptions): Promise<number> {
   const { backend, clock } = servers
   const unresolved = toFilter(checkOptions('discard()', filterShape, filter), ['open', 'redrive'])
+  checkOptions('discard()', changeShape, options)
+  const total = sumOf(Object.values(await backend.deadLetters.count(unresolved)))
+  const statement = `Discards ${total} dead letters that match ${JSON.stringify(filter)}.`
+  if (!(await approve(servers, 'dead-letters discard', [statement], options))) return total
   let count = 0
   for await (const ids of idPages(backend.deadLetters, { ...unresolved, failedBy: clock.now() })) {
     await backend.deadLetters.askDiscard(ids)

@@ -66,7 +66,8 @@ export function repartitionImbalances(
       ({ stage, row, committed }) =>
         !writers.includes(stage) || (parseMarker(committed)?.checkpoint ?? 0) === (row?.checkpoint ?? 0),
     )
-    if (read <= written && (written - read <= unread || !isCurrent)) return []
+    if (read <= written && (written - read <= unread + (counts[countName('skipped', topic)] ?? 0) || !isCurrent))
+      return []
     return `${written} records were written to "${topic}" and ${read} read, with ${unread} offsets left in Kafka.`
   })
 }

@@ -3,12 +3,9 @@ import { ConfigError } from '../../core/errors.ts'
 import { checkOptions } from '../../core/options.ts'
 import { TIME_RULE, timeOption } from '../../core/time.ts'
 import type { TaskRow } from '../../state/backend.ts'
-import { taskName } from '../../state/task-id.ts'
-import { readStart } from '../setup/start-position.ts'
-import { parseProgress } from '../task/progress.ts'
 import { nameOf } from '../transport-errors.ts'
 import { kafkaOf, type Servers } from './admin-host.ts'
-import type { InputPartition } from './input-partitions.ts'
+import { type InputPartition, storedOffset } from './input-partitions.ts'
 
 export interface RewindOptions {
   /** A time is that of the records' timestamps. A partition that has not got that far stays where it is. */
@@ -83,13 +80,10 @@ export async function planMoves(
   const chosen = choose(inputs, options)
   const firsts = await transport.listOffsets(chosen, 'earliest')
   const targets = to === 'earliest' ? firsts : 'time' in to ? await transport.listOffsets(chosen, to.time) : [to.offset]
-  const progresses = new Map(rows.map((row) => [taskName(row), parseProgress(row.progress)]))
   const moves: Move[] = []
   for (const [at, input] of chosen.entries()) {
-    const { topic, partition } = input
-    const stored = progresses.get(taskName(input))?.inputs[topic]
-    const from = stored?.offset ?? (await readStart(servers.backend, topic))?.offsets[partition] ?? 0
-    if (stored && stored.topicId !== input.topicId) refuse(`Topic "${topic}" was created anew. See "millrace resolve".`)
+    const from = await storedOffset(servers, rows, input)
+    if (from === undefined) refuse(`Topic "${input.topic}" was created anew. See "millrace resolve".`)
     if (typeof to === 'object' && 'offset' in to && (to.offset < firsts[at] || to.offset > from)) {
       refuse(`The app can go back to offsets ${firsts[at]} to ${from} of ${nameOf(input)}, and not to ${to.offset}.`)
     }

@@ -19,7 +19,9 @@ function sentence(names: readonly string[], text: (list: string) => string): str
 function keeping(steps: readonly StepOutline[]): string[] {
   const named = (remembers: boolean): string[] =>
     steps
-      .filter(({ hasState, kind }) => hasState && !PASSING.includes(kind) && REMEMBERING.includes(kind) === remembers)
+      .filter(
+        ({ stores, kind }) => stores.length > 0 && !PASSING.includes(kind) && REMEMBERING.includes(kind) === remembers,
+      )
       .map(({ name }) => name)
   return [
     'State and dead letters are kept. A record that failed before becomes a second dead letter.',

@@ -39,10 +39,6 @@ export class Breaker {
     return this.state === 'closed' ? Infinity : 0
   }
 
-  halfOpen(): void {
-    this.#enter('half-open')
-  }
-
   /** `current` is false for a call that began before the last change of state. */
   succeeded(key: KeyHistory, now: number, current: boolean): void {
     const wasSuspect = this.#isSuspect(key)
@@ -52,7 +48,7 @@ export class Breaker {
     this.#failuresInRow = 0
     if (!current) return
     if (this.state === 'closed' && !wasSuspect) this.#bucketAt(now).calls++
-    else if (this.state === 'half-open' && ++this.#probesPassed >= this.settings.probes) this.#enter('closed')
+    else if (this.state === 'half-open' && ++this.#probesPassed >= this.settings.probes) this.enter('closed')
   }
 
   failed(key: KeyHistory, now: number, current: boolean): void {
@@ -64,7 +60,7 @@ export class Breaker {
     const opens =
       this.#failuresInRow >= this.settings.minCalls ||
       (!key.suspect && (this.state === 'half-open' || this.#failsTooOften(now)))
-    if (opens) this.#enter('open')
+    if (opens) this.enter('open')
   }
 
   #isSuspect({ suspect, successesAtFailure = Infinity }: KeyHistory): boolean {
@@ -91,7 +87,7 @@ export class Breaker {
     return this.#buckets[0]
   }
 
-  #enter(state: BreakerState): void {
+  enter(state: BreakerState): void {
     this.state = state
     this.#buckets = []
     this.#probesPassed = this.#failuresInRow = 0

@@ -2,6 +2,7 @@ import type { Cancel, Clock } from '../../core/clock.ts'
 import { MillraceError, RecordError } from '../../core/errors.ts'
 import type { Logger } from '../../core/logger.ts'
 import type { Dependency } from '../../processors/async/dependency.ts'
+import type { BreakerOrder } from '../setup/controls.ts'
 import { Attempt } from './attempt.ts'
 import { Breaker, type BreakerState, type KeyHistory } from './breaker.ts'
 import { Concurrency } from './concurrency.ts'
@@ -57,6 +58,7 @@ export class Gate {
   #flightsOfEra = 0
   #cancelTimeout: Cancel | undefined
   #cancelOpen: Cancel | undefined
+  #order: BreakerOrder | undefined
 
   constructor(host: GateHost, dependency: Dependency) {
     this.#host = host
@@ -66,7 +68,7 @@ export class Gate {
   }
 
   get state(): BreakerState {
-    return this.#breaker?.state ?? 'closed'
+    return this.#order?.open ? 'open' : (this.#breaker?.state ?? 'closed')
   }
 
   get inFlight(): number {
@@ -74,7 +76,18 @@ export class Gate {
   }
 
   get hasRoom(): boolean {
+    if (this.#order?.open) return false
     return this.#flights.size < this.concurrency.limit && this.#flightsOfEra < (this.#breaker?.allowance ?? Infinity)
+  }
+
+  /** Each order acts once, however often it is given. */
+  obey(order: BreakerOrder | undefined): void {
+    if (order?.number === this.#order?.number) return
+    const { state } = this
+    this.#order = order
+    this.#cancelOpen?.()
+    this.#breaker?.enter('closed')
+    if (this.state !== state) this.#changed()
   }
 
   join(client: Client): void {
@@ -173,14 +186,17 @@ export class Gate {
 
   #changed(): void {
     const { clock, logger } = this.#host
-    const breaker = this.#breaker as Breaker
+    const { state } = this
+    const breaker = this.#breaker
     this.#era++
     this.#flightsOfEra = 0
-    const level = breaker.state === 'open' ? 'warn' : 'info'
-    logger[level]({ dependency: this.dependency.name, breaker: breaker.state }, `The breaker is ${breaker.state}`)
-    if (breaker.state !== 'open') return
+    logger[state === 'open' ? 'warn' : 'info'](
+      { dependency: this.dependency.name, breaker: state },
+      `The breaker is ${state}`,
+    )
+    if (breaker?.state !== 'open') return
     this.#cancelOpen = clock.at(clock.now() + breaker.settings.openFor, () => {
-      breaker.halfOpen()
+      breaker.enter('half-open')
       this.#changed()
       this.pump()
     })

@@ -12,11 +12,13 @@ import { type Duration, durationOption, toMs } from '../../core/units.ts'
 import type { StreamRecord } from '../../processors/processor.ts'
 import type { DeadLetter } from '../../state/dead-letter.ts'
 import { isTopology, type Topology } from '../../topology/topology.ts'
-import { type Admin, adminHostOf, createAdmin } from '../admin/admin.ts'
+import { type Admin, createAdmin } from '../admin/admin.ts'
+import { adminHostOf } from '../admin/admin-host.ts'
 import { rewind } from '../admin/rewind.ts'
 import type { Rewind, RewindOptions } from '../admin/rewind-plan.ts'
 import { pollCommands, shareTraffic } from '../instance/chores.ts'
 import type { Phase } from '../instance/observer.ts'
+import { sendReport } from '../instance/report.ts'
 import type { RawRecord } from '../record-batch.ts'
 import { userTopics } from '../setup/make-plan.ts'
 import { totalsOf } from '../task/tally.ts'
@@ -131,7 +133,10 @@ class Driver implements TestDriver {
   readonly admin = createAdmin(() => ({
     ...adminHostOf(this.#app.outside),
     awaitCommands: () => this.#deliverCommands(),
-    shareTraffic: async () => this.#app.instance && shareTraffic(this.#app.instance),
+    awaitReports: async () => {
+      const { instance } = this.#app
+      if (instance) await Promise.all([shareTraffic(instance), sendReport(instance)])
+    },
   }))
   readonly #topology: Topology
   readonly #app: MemoryApp

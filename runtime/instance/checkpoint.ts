@@ -45,6 +45,7 @@ export async function checkpoint(
       task.acknowledge(progress)
       seat.claim = { ...claim, checkpoint: claim.checkpoint + 1 }
       seat.inputs = progress.inputs
+      seat.unpublishedAt = outbox.length > 0 ? progress.at : undefined
       for (const { tally } of results) observer.counted(tally)
       const letters = results.flatMap(({ deadLetters }) => deadLetters).filter(({ state }) => state === 'open')
       const [first] = letters
@@ -56,7 +57,7 @@ export async function checkpoint(
     })
     finished('mysql')
     if (publications.length > 0) await publishing.publish(membership, publications, finished)
-    for (const { seat, outbox } of publications) seat.publishedAt = outbox.length > 0 ? clock.now() : undefined
+    for (const { seat, outbox } of publications) seat.published(outbox.length > 0, clock.now())
   } catch (error) {
     for (const seat of seats) {
       if (stored) seat.verifiedIn = undefined

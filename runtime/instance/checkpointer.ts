@@ -83,7 +83,7 @@ export class Checkpointer {
       if (task.dirty) {
         checkpointAt = Math.min(
           checkpointAt,
-          task.holds.due || task.queues.needsCheckpoint ? now : this.#lastCutAt + this.#delayMs,
+          task.lettersDue || task.queues.needsCheckpoint ? now : this.#lastCutAt + this.#delayMs,
         )
         awaited ||= host.tuning.eager || this.#upstream.has(seat.stagePlan)
       } else publishedAt = Math.min(publishedAt, seat.publishedAt ?? Infinity)

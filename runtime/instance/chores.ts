@@ -1,22 +1,23 @@
 import { idPages } from '../../state/dead-letter.ts'
 import { taskName } from '../../state/task-id.ts'
-import { readShedding } from '../setup/shedding.ts'
+import { readControls } from '../setup/controls.ts'
 import type { Instance } from './instance.ts'
 
-/** Hands operators' commands, redrives and shedding to the tasks that own them. Returns whether any has letters to look at. */
+/** Hands operators' commands, redrives and controls to the tasks that own them. Returns whether any has letters to look at. */
 export async function pollCommands(instance: Instance): Promise<boolean> {
   const { backend, plan } = instance.host
-  const before = JSON.stringify(plan.shedding)
-  plan.shedding = await readShedding(backend)
-  if (JSON.stringify(plan.shedding) !== before) instance.wake()
+  const before = JSON.stringify(plan.controls)
+  plan.controls = await readControls(backend)
+  if (JSON.stringify(plan.controls) !== before) instance.wake()
   const commands = Map.groupBy(await backend.readCommands(), taskName)
   const asked = new Set((await backend.deadLetters.readAsked()).map(taskName))
+  for (const seat of instance.seats.all) seat.offer(commands.get(taskName(seat.id)) ?? [])
   const { working } = instance.seats
   for (const { id, task } of working) {
     task.offer(commands.get(taskName(id)) ?? [])
     task.holds.offer(asked.has(taskName(id)))
   }
-  const due = working.some(({ task }) => task.holds.due && !task.paused)
+  const due = working.some(({ task }) => task.lettersDue && !task.paused)
   if (commands.size > 0 || due) instance.wake()
   return due
 }

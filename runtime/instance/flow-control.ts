@@ -1,7 +1,7 @@
 import type { Dependency } from '../../processors/async/dependency.ts'
 import { PRIORITIES } from '../../topology/step.ts'
 import { Gate } from '../calls/gate.ts'
-import { shedRank } from '../setup/shedding.ts'
+import { pauseOf, shedRank } from '../setup/controls.ts'
 import type { Budget } from './budget.ts'
 import type { Host } from './host.ts'
 import type { Seat, WorkingSeat } from './seat.ts'
@@ -30,11 +30,13 @@ export class FlowControl {
   /** Call it between steps. Returns when to call it again if nothing happens first. */
   steer(now: number, all: readonly Seat[], working: readonly WorkingSeat[], draining: boolean): number {
     const { plan, logger } = this.#host
-    const rank = shedRank(plan.shedding, now)
-    const shed = plan.shedding[PRIORITIES[rank]]
+    const { shedding, breakers } = plan.controls
+    const rank = shedRank(shedding, now)
+    const shed = shedding[PRIORITIES[rank]]
     if (rank !== this.shedRank)
       logger.warn({ priority: PRIORITIES[rank], ...shed }, shed ? 'Shedding' : 'Shedding ended')
     this.shedRank = rank
+    for (const { id, task } of all) if (task) task.suspended = pauseOf(plan.controls, id) !== undefined
     const busiest = this.#preferred.find((each) => each > rank && working.some(({ task }) => task.hasInput(each)))
     const steering = {
       now,
@@ -44,7 +46,10 @@ export class FlowControl {
     }
     const callers = new Set<Seat>(draining || this.gates.size === 0 ? [] : working)
     for (const seat of all) seat.task?.steer(steering, callers.has(seat))
-    for (const gate of this.gates.values()) gate.pump()
+    for (const [{ name }, gate] of this.gates) {
+      gate.obey(breakers.find(({ dependency }) => dependency === name))
+      gate.pump()
+    }
     return shed?.until ?? Infinity
   }
 

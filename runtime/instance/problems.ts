@@ -10,7 +10,7 @@ interface ProblemsHost {
   readonly observer: Pick<Observer, 'failed'>
 }
 
-function codeOf(error: unknown): string {
+export function codeOf(error: unknown): string {
   return error instanceof MillraceError ? error.code : 'INTERNAL'
 }
 

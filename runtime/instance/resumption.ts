@@ -2,6 +2,7 @@ import { StopError } from '../../core/errors.ts'
 import type { ClaimedTask, OutboxBatch } from '../../state/backend.ts'
 import { taskName } from '../../state/task-id.ts'
 import { type Input, inputsOf } from '../plan.ts'
+import { layoutChanged } from '../setup/layout-number.ts'
 import { layoutProblem } from '../setup/stage-layout.ts'
 import { type InputPosition, movedTo, type Progress, parseProgress } from '../task/progress.ts'
 import type { GroupOffset } from '../transport.ts'
@@ -26,11 +27,17 @@ export interface Evidence {
   readonly offsets: readonly (GroupOffset | undefined)[]
   /** Set if the task has stopped at this checkpoint before. */
   readonly choices: Stop['choices'] | undefined
+  /** Where an operator wants it to go on from, at the earliest. */
+  readonly skips: readonly { readonly topic: string; readonly offset: number }[]
+  readonly layoutNumber: number
 }
 
 /** Throws a `StopError` where going on could lose or repeat records, unless an operator has chosen a way out. */
-export async function resume(host: Host, seat: Seat, { row, offsets, choices }: Evidence): Promise<Resumption> {
-  const problem = missingInput(seat) ?? layoutProblem(seat.stagePlan)
+export async function resume(host: Host, seat: Seat, evidence: Evidence): Promise<Resumption> {
+  const { row, offsets, choices, skips, layoutNumber } = evidence
+  if (layoutNumber !== host.plan.layoutNumber) throw layoutChanged()
+  const stored = parseProgress(row.progress)
+  const problem = unfinishedWork(row.stage, stored) ?? missingInput(seat) ?? layoutProblem(seat.stagePlan)
   if (problem) throw problem
   const verdict = judge(host.plan.storeId, row, offsets)
   const choice = verdict instanceof StopError ? choices?.[verdict.code] : undefined
@@ -38,13 +45,6 @@ export async function resume(host: Host, seat: Seat, { row, offsets, choices }: 
   // Whatever the verdict now, since a takeover that made this choice may have moved the marker and then crashed.
   const takesKafkas = choices?.MYSQL_BEHIND === 'skip' || choices?.OTHER_STORE === 'skip'
 
-  const stored = parseProgress(row.progress)
-  if (stored.clearing) {
-    throw new StopError(
-      'REWIND_UNFINISHED',
-      'A rewind was clearing the state. Stop the app, and run it again to its end.',
-    )
-  }
   const inputs = { ...stored.inputs }
   for (const [at, input] of inputsOf(seat.stagePlan, row.partition).entries()) {
     const { topic } = input
@@ -53,7 +53,9 @@ export async function resume(host: Host, seat: Seat, { row, offsets, choices }: 
     // A sound marker is further on only after a rewind, or if another stage read the topic before a change of topology.
     const inherits =
       !choices && !stored.rewound && committed && parseMarker(offsets[at]) && committed.offset > own.offset
-    const known = inherits ? committed : own
+    const reached = inherits ? committed : own
+    const wanted = skips.filter((skip) => skip.topic === topic.name).map(({ offset }) => offset)
+    const known = { ...reached, offset: Math.max(reached.offset, ...wanted) }
     const kafkas = takesKafkas && committed
     const doubted = seat.stop !== undefined || choices !== undefined || known.topicId !== topic.info.id
     inputs[topic.name] = doubted ? await checked(host, input, row.partition, kafkas || known, choices) : known
@@ -63,7 +65,7 @@ export async function resume(host: Host, seat: Seat, { row, offsets, choices }: 
   const stranded = outbox.find(({ topic }) => host.plan.topics.get(topic)?.missing)
   if (stranded) throw outputMissing(stranded)
   // Only now, since a deleted topic takes its offsets with it, and its task is tried again and again.
-  if (verdict === 'unknown' && row.checkpoint > 0) {
+  if (verdict === 'unknown' && row.checkpoint > 0 && !stored.rewound) {
     host.logger.warn({ task: taskName(seat.id) }, "The group's offsets were reset or have expired; MySQL's stand")
   }
   return { progress: movedTo(stored, inputs), outbox }
@@ -73,6 +75,16 @@ export async function resume(host: Host, seat: Seat, { row, offsets, choices }: 
 function firstPosition({ topic, start }: Input, partition: number): InputPosition {
   const offset = start.offsets[partition]
   return offset === undefined ? { topicId: topic.info.id, offset: 0 } : { topicId: start.topicId, offset }
+}
+
+export function unfinishedWork(stage: string, { clearing, movingTo }: Progress): StopError | undefined {
+  const again = 'Stop the app, and run it again to its end.'
+  if (clearing) return new StopError('REWIND_UNFINISHED', `A rewind was clearing the state. ${again}`)
+  if (movingTo === undefined) return undefined
+  return new StopError(
+    'REPARTITION_UNFINISHED',
+    `"millrace repartition --stage ${stage} --to ${movingTo}" was cut off. ${again}`,
+  )
 }
 
 function missingInput({ stagePlan }: Seat): StopError | undefined {

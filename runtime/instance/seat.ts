@@ -1,4 +1,4 @@
-import type { Claim } from '../../state/backend.ts'
+import type { Claim, Command } from '../../state/backend.ts'
 import { type TaskId, taskName } from '../../state/task-id.ts'
 import type { StagePlan } from '../plan.ts'
 import type { Progress } from '../task/progress.ts'
@@ -23,6 +23,10 @@ export class Seat {
   inputs: Progress['inputs'] = {}
   /** When the outbox that MySQL still holds was published. */
   publishedAt: number | undefined
+  /** When the outbox that is still to be published was stored. */
+  unpublishedAt: number | undefined
+  /** The ids of the orders to reopen that its last takeover saw. */
+  reopenedFor: readonly number[] = []
   /** Why the task cannot go on. It is tried again from time to time. */
   stop: Error | undefined
   retryAt = 0
@@ -47,6 +51,18 @@ export class Seat {
     this.task?.close()
     this.task = undefined
     this.verifiedIn = undefined
+  }
+
+  /** An order to reopen is carried out by a takeover, so it reaches a task that has stopped too. */
+  offer(commands: readonly Command[]): void {
+    if (!commands.some(({ kind, id }) => kind === 'reopen' && !this.reopenedFor.includes(id))) return
+    this.discard()
+    this.retryAt = 0
+  }
+
+  published(hasOutbox: boolean, now: number): void {
+    this.publishedAt = hasOutbox ? now : undefined
+    this.unpublishedAt = undefined
   }
 
   halt(error: Error, now: number): void {

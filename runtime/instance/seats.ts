@@ -15,12 +15,12 @@ export class Seats {
   }
 
   get working(): WorkingSeat[] {
-    return this.all.filter((seat): seat is WorkingSeat => this.#works(seat))
+    return this.all.filter((seat): seat is WorkingSeat => this.works(seat))
   }
 
   /** Those that need a takeover, now or after their wait. */
   get vacant(): Seat[] {
-    return this.membership ? this.all.filter((seat) => !this.#works(seat)) : []
+    return this.membership ? this.all.filter((seat) => !this.works(seat)) : []
   }
 
   offers(): Offer[] {
@@ -49,7 +49,7 @@ export class Seats {
     return lost
   }
 
-  #works(seat: Seat): boolean {
+  works(seat: Seat): boolean {
     return seat.verifiedIn !== undefined && seat.verifiedIn === this.membership
   }
 }

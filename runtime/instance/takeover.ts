@@ -2,6 +2,7 @@ import { ConfigError, StopError } from '../../core/errors.ts'
 import type { ClaimedTask } from '../../state/backend.ts'
 import { taskName } from '../../state/task-id.ts'
 import { inputsOf } from '../plan.ts'
+import { readLayoutNumber } from '../setup/layout-number.ts'
 import { Task, type TaskHost } from '../task/task.ts'
 import type { GroupOffset, Member, Membership } from '../transport.ts'
 import type { Host } from './host.ts'
@@ -49,7 +50,15 @@ async function takeOverTogether(parts: TakeoverParts, seats: readonly Seat[], me
   )
   await publishing.fence(rows.flatMap((row) => row.transactionalId ?? []))
   const markers = await readMarkers(host, seats)
-  const stops = await readStops(backend)
+  const [stops, commands, layoutNumber] = await Promise.all([
+    readStops(backend),
+    backend.readCommands(),
+    readLayoutNumber(backend),
+  ])
+  const reopenings = Map.groupBy(
+    commands.filter((command) => command.kind === 'reopen'),
+    taskName,
+  )
 
   const refusals = new Map<Seat, StopError>()
   const unlessRefused = (seat: Seat, work: Promise<unknown>): Promise<unknown> =>
@@ -65,13 +74,20 @@ async function takeOverTogether(parts: TakeoverParts, seats: readonly Seat[], me
     const row = rows[at]
     const choices = standingChoices(host, stops[taskName(seat.id)], row, markers[at])
     seen.set(seat, { marker: markersText(markers[at]), stands: choices !== undefined })
-    if (seat.claim?.checkpoint !== row.checkpoint || seat.task?.feeds.length !== markers[at].length) seat.discard()
+    const orders = reopenings.get(taskName(seat.id)) ?? []
+    const fits = seat.claim?.checkpoint === row.checkpoint && seat.task?.feeds.length === markers[at].length
+    if (!fits || orders.length > 0) seat.discard()
+    seat.reopenedFor = orders.map(({ id }) => id)
     const claim = { ...seat.id, token, checkpoint: row.checkpoint }
     seat.claim = claim
-    const resuming = resume(host, seat, { row, offsets: markers[at], choices })
+    const skips = orders.flatMap(({ skip }) => skip ?? [])
+    const resuming = resume(host, seat, { row, offsets: markers[at], choices, skips, layoutNumber })
     await unlessRefused(
       seat,
-      resuming.then((resumption) => publications.push({ seat, claim, ...resumption })),
+      resuming.then((resumption) => {
+        seat.unpublishedAt = resumption.outbox.length > 0 ? resumption.progress.at : undefined
+        publications.push({ seat, claim, ...resumption })
+      }),
     )
   }
 
@@ -109,8 +125,10 @@ async function open(
   seat.task ??= await Task.open(host, seat.stagePlan, seat.id.partition, progress)
   // The next checkpoint stores what an operator chose, and so ends the choice's hold on the task.
   if (stops[taskName(seat.id)]?.checkpoint === row.checkpoint) seat.task.dirty = true
+  seat.task.results.commands.push(...seat.reopenedFor)
+  seat.task.dirty ||= seat.reopenedFor.length > 0
   seat.inputs = progress.inputs
-  seat.publishedAt = row.outbox.length > 0 ? host.clock.now() : undefined
+  seat.published(row.outbox.length > 0, host.clock.now())
   seat.openedAt = host.clock.now()
   seat.released = false
   if (!seat.task.problem && !seat.stop) problems.passed(seat.activity)

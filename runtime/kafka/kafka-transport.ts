@@ -1,19 +1,25 @@
+import type { Finding } from '../../core/finding.ts'
 import type { Logger } from '../../core/logger.ts'
 import type { Transport } from '../transport.ts'
 import { Cluster } from './cluster.ts'
 import { compress, decompress } from './compression.ts'
-import { groupSize } from './group-size.ts'
+import { describeGroup } from './describe-group.ts'
+import { inspectKafka, type Operation } from './inspect-kafka.ts'
 import { KafkaMember } from './kafka-member.ts'
 import type { KafkaOptions } from './kafka-options.ts'
 import { KafkaPublisher } from './kafka-publisher.ts'
 import { KafkaReader } from './kafka-reader.ts'
 import { Offsets } from './offsets.ts'
-import { Topics } from './topics.ts'
+import { type TopicShape, Topics } from './topics.ts'
 
 export interface KafkaTransport extends Transport {
   publisher(transactionalId: string): KafkaPublisher
   /** Takes a publisher's `receipt`. Commits that transaction if it is still open, and tells whether it is committed. */
   settle(receipt: string): Promise<boolean>
+  /** `needs` has what the app does with each topic. */
+  inspect(group: string, needs: ReadonlyMap<string, readonly Operation[]>): Promise<Finding[]>
+  /** Throws what `createInternalTopic` would, and creates nothing. */
+  rehearseCreation(name: string, shape: TopicShape): Promise<void>
 }
 
 /** Does no I/O: each connection opens when it is first needed. */
@@ -26,10 +32,13 @@ export function createKafkaTransport(options: KafkaOptions, logger: Logger): Kaf
   return {
     describeTopics: (names) => topics.describe(names),
     createInternalTopic: (name, shape) => topics.createInternal(name, shape),
+    rehearseCreation: (name, shape) => topics.rehearseCreation(name, shape),
+    growTopic: (name, partitions) => topics.grow(name, partitions),
     listOffsets: (partitions, at) => offsets.list(partitions, at),
     groupOffsets: (group, partitions) => offsets.ofGroup(group, partitions, true),
     peekGroupOffsets: (group, partitions) => offsets.ofGroup(group, partitions, false),
-    groupSize: (group) => groupSize(cluster, group),
+    groupMembers: async (group) => (await describeGroup(cluster, group)).members,
+    inspect: (group, needs) => inspectKafka(cluster, topics, group, needs),
     purge: (targets) => offsets.purge(targets),
     compress,
     decompress,

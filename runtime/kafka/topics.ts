@@ -1,6 +1,8 @@
-import { createTopicsV7, describeConfigsV4 } from '@platformatic/kafka'
+import { createPartitionsV3, createTopicsV7, describeConfigsV4 } from '@platformatic/kafka'
+import type { Address } from '../../core/address.ts'
 import { MIB } from '../../core/units.ts'
 import type { TopicInfo } from '../transport.ts'
+import type { Answer, Request } from './broker-connection.ts'
 import type { Cluster, TopicLayout } from './cluster.ts'
 import type { Offsets } from './offsets.ts'
 import { refusalError, refusalName, Setback } from './setback.ts'
@@ -18,6 +20,9 @@ const CONFIG_NAMES = [
   'message.timestamp.after.max.ms',
   'message.timestamp.before.max.ms',
   'message.timestamp.difference.max.ms',
+  'min.insync.replicas',
+  'retention.ms',
+  'unclean.leader.election.enable',
 ] as const
 
 type Configs = Partial<Record<(typeof CONFIG_NAMES)[number], string>>
@@ -30,6 +35,7 @@ function timestampLimit(configs: Configs, side: 'after' | 'before'): number {
 }
 
 function toInfo({ id, leaders, replicas }: TopicLayout, configs: Configs): TopicInfo {
+  const retentionMs = Number(configs['retention.ms'])
   return {
     id,
     partitions: leaders.length,
@@ -39,6 +45,7 @@ function toInfo({ id, leaders, replicas }: TopicLayout, configs: Configs): Topic
     keepsCompression: (configs['compression.type'] ?? 'producer') === 'producer',
     maxFutureMs: timestampLimit(configs, 'after'),
     maxPastMs: timestampLimit(configs, 'before'),
+    retentionMs: retentionMs >= 0 && configs['cleanup.policy']?.includes('delete') ? retentionMs : Infinity,
   }
 }
 
@@ -59,7 +66,7 @@ function internalConfigs(maxBatchBytes: number): { name: string; value: string }
   return Object.entries(configs).map(([name, value]) => ({ name, value: String(value) }))
 }
 
-/** Describes and creates topics. */
+/** Describes, creates and grows topics. */
 export class Topics {
   readonly #cluster: Cluster
   readonly #offsets: Offsets
@@ -73,43 +80,67 @@ export class Topics {
     return this.#cluster.lifetime.persist(async () => {
       const { topics, refusals } = await this.#cluster.view(names)
       for (const [name, refusal] of refusals) throw refusalError(refusal, `describe topic "${name}"`)
-      const configs = await this.#configsOf([...topics.keys()])
+      const configs = await this.configsOf([...topics.keys()])
       return new Map(Array.from(topics, ([name, layout]) => [name, toInfo(layout, configs.get(name) ?? {})]))
     })
   }
 
   async createInternal(name: string, shape: TopicShape): Promise<void> {
-    const { lifetime } = this.#cluster
-    await lifetime.persist(() => this.#createIfAbsent(name, shape))
-    const length = await lifetime.persist(async () => {
-      const layouts = (await this.#cluster.survey([name])).map(({ topics }) => topics.get(name))
-      if (layouts[0] && layouts.every(Boolean)) return layouts[0].leaders.length
-      throw new Setback('refused', `Topic "${name}" was created, but not every broker knows it yet.`)
+    await this.#cluster.lifetime.persist(() => this.#createIfAbsent(name, shape, false))
+    await this.#awaitServed(name, 1)
+  }
+
+  /** Throws what `createInternal` would, and creates nothing. */
+  rehearseCreation(name: string, shape: TopicShape): Promise<void> {
+    return this.#cluster.lifetime.persist(() => this.#createIfAbsent(name, shape, true))
+  }
+
+  async grow(name: string, count: number): Promise<void> {
+    await this.#cluster.lifetime.persist(async () => {
+      const { topics, controller } = await this.#cluster.view([name])
+      if ((topics.get(name)?.leaders.length ?? 0) >= count) return
+      const { body, refusals } = await this.#askSlowly(controller, (to) =>
+        createPartitionsV3.api.async(to, [{ name, count, assignments: null }], REPLICATION_TIMEOUT_MS, false),
+      )
+      if (refusals.length > 0) throw refusalError(refusals[0], `alter topic "${name}"`, body.results[0].errorMessage)
+    })
+    await this.#awaitServed(name, count)
+  }
+
+  #askSlowly<Body>(address: Address, request: Request<Body>): Promise<Answer<Body>> {
+    const lane = this.#cluster.newLane()
+    return lane.ask(address, request, SLOW_REQUEST_TIMEOUT_MS).finally(() => lane.hangUp())
+  }
+
+  async #awaitServed(name: string, least: number): Promise<void> {
+    const length = await this.#cluster.lifetime.persist(async () => {
+      const widths = (await this.#cluster.survey([name])).map(({ topics }) => topics.get(name)?.leaders.length ?? 0)
+      if (widths.every((width) => width >= least)) return widths[0]
+      throw new Setback('refused', `Not every broker knows the partitions of topic "${name}" yet.`)
     })
     const partitions = Array.from({ length }, (_, partition) => ({ topic: name, partition }))
     // Only a leader that serves answers this.
     await this.#offsets.list(partitions, 'latest')
   }
 
-  async #createIfAbsent(name: string, { partitions, replicas, maxBatchBytes }: TopicShape): Promise<void> {
+  async #createIfAbsent(
+    name: string,
+    { partitions, replicas, maxBatchBytes }: TopicShape,
+    rehearsal: boolean,
+  ): Promise<void> {
     // Asking first lets a user who may not create topics work with one that an operator made.
     const { topics, controller } = await this.#cluster.view([name])
     if (topics.has(name)) return
     const configs = internalConfigs(maxBatchBytes)
     const topic = { name, numPartitions: partitions, replicationFactor: replicas, assignments: [], configs }
-    const lane = this.#cluster.newLane()
-    const { body, refusals } = await lane
-      .ask(
-        controller,
-        (to) => createTopicsV7.api.async(to, [topic], REPLICATION_TIMEOUT_MS, false),
-        SLOW_REQUEST_TIMEOUT_MS,
-      )
-      .finally(() => lane.hangUp())
+    const { body, refusals } = await this.#askSlowly(controller, (to) =>
+      createTopicsV7.api.async(to, [topic], REPLICATION_TIMEOUT_MS, rehearsal),
+    )
     if (refusals.length === 0 || refusals[0] === 'TOPIC_ALREADY_EXISTS') return
     throw refusalError(refusals[0], `create topic "${name}"`, body.topics[0].errorMessage)
   }
 
-  async #configsOf(names: readonly string[]): Promise<Map<string, Configs>> {
+  async configsOf(names: readonly string[]): Promise<Map<string, Configs>> {
     const found = new Map<string, Configs>()
     if (names.length === 0) return found
     const resources = names.map((resourceName) => ({

@@ -25,8 +25,8 @@ export class MemoryGroup {
     this.#clock = clock
   }
 
-  get size(): number {
-    return this.#members.size
+  get members(): string[] {
+    return [...this.#members]
   }
 
   get generation(): number {

@@ -10,6 +10,7 @@ const DEFAULTS: Omit<TopicInfo, 'id' | 'partitions'> = {
   keepsCompression: true,
   maxFutureMs: Number.POSITIVE_INFINITY,
   maxPastMs: Number.POSITIVE_INFINITY,
+  retentionMs: Number.POSITIVE_INFINITY,
 }
 
 interface Topic {

@@ -48,6 +48,11 @@ export class MemoryTransport implements Transport {
     if (!this.#broker.topics.info(name)) this.#broker.topics.create(name, partitions, { replicas, maxBatchBytes })
   }
 
+  async growTopic(name: string, partitions: number): Promise<void> {
+    this.#link.checkOpen()
+    this.#broker.topics.grow(name, partitions)
+  }
+
   async listOffsets(partitions: readonly TopicPartition[], at: 'earliest' | 'latest' | number): Promise<number[]> {
     this.#link.checkOpen()
     const logs = partitions.map((partition) => this.#broker.topics.log(partition))
@@ -71,9 +76,9 @@ export class MemoryTransport implements Transport {
     return partitions.map((partition) => this.#broker.topics.find(partition)).map((log) => log && offsets.get(log))
   }
 
-  async groupSize(name: string): Promise<number> {
+  async groupMembers(name: string): Promise<string[]> {
     this.#link.checkOpen()
-    return this.#broker.group(name).size
+    return this.#broker.group(name).members
   }
 
   async purge(offsets: readonly PartitionOffset[]): Promise<void> {

@@ -3,6 +3,7 @@ import { deadlinesName } from '../../topology/step.ts'
 import { BREAKER_STATES } from '../calls/breaker.ts'
 import type { Gate } from '../calls/gate.ts'
 import type { Instance } from '../instance/instance.ts'
+import { conditionOf, TASK_STATES } from '../instance/report.ts'
 import { totalsOf } from '../task/tally.ts'
 
 export type Sample = readonly [labels: Record<string, string | number>, value: number]
@@ -55,20 +56,43 @@ export const GAUGES: readonly GaugeSpec[] = [
     name: 'tasks',
     help: 'Tasks assigned to this instance.',
     labels: ['stage', 'state'],
-    read: ({ seats, host }) => {
-      const working = new Set<object>(seats.working)
-      const states = seats.all.map((seat) => ({
+    read: (instance) => {
+      const states = instance.seats.all.map((seat) => ({
         stage: seat.id.stage,
-        state: seat.stop || seat.task?.problem ? 'stopped' : working.has(seat) ? 'running' : 'waiting',
+        state: conditionOf(instance, seat).state,
       }))
-      return [...host.plan.stages.keys()].flatMap((stage) =>
-        ['running', 'waiting', 'stopped'].map(
+      return [...instance.host.plan.stages.keys()].flatMap((stage) =>
+        TASK_STATES.map(
           (state): Sample => [
             { stage, state },
             states.filter((each) => each.stage === stage && each.state === state).length,
           ],
         ),
       )
+    },
+  },
+  {
+    name: 'stage_tasks',
+    help: 'Tasks that the stage has, on all instances.',
+    labels: ['stage'],
+    read: ({ host }) => [...host.plan.stages].map(([stage, { placement }]) => [{ stage }, placement.partitions]),
+  },
+  {
+    name: 'input_retention_seconds',
+    help: 'How long the topic keeps a record.',
+    labels: ['topic'],
+    read: ({ host }) =>
+      [...host.plan.stages.values()]
+        .flatMap(({ inputs }) => inputs)
+        .map(({ topic }) => [{ topic: topic.name }, topic.info.retentionMs / 1000]),
+  },
+  {
+    name: 'outbox_age_seconds',
+    help: 'Age of the oldest checkpoint whose outputs are not known to be published, or 0.',
+    labels: [],
+    read: ({ seats, host }) => {
+      const now = host.clock.now()
+      return [[{}, (now - Math.min(now, ...seats.all.map(({ unpublishedAt = now }) => unpublishedAt))) / 1000]]
     },
   },
   stepGauge('waiting', 'Records that a step keeps, to pass on later.'),

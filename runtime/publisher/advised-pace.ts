@@ -55,24 +55,29 @@ export class AdvisedPace {
   readonly #perSecond: () => number
   #lastAt = Number.NEGATIVE_INFINITY
   #lastCount = 0
+  #lastRate = Infinity
 
   constructor(perSecond: () => number) {
     this.#perSecond = perSecond
   }
 
-  /** Waits until more may go, and returns how many. */
-  async turn(signal: AbortSignal): Promise<number> {
+  /** Waits until more may go, and returns how many: none if that is not before `giveUpAt`. */
+  async turn(signal: AbortSignal, giveUpAt = Infinity): Promise<number> {
     for (;;) {
       const rate = this.#perSecond()
-      const waitMs = this.#lastAt + (1000 * this.#lastCount) / rate - performance.now()
+      const now = performance.now()
+      // What went at a higher rate is not paid for again at a lower one.
+      const waitMs = this.#lastAt + (1000 * this.#lastCount) / Math.max(rate, this.#lastRate) - now
       if (waitMs <= 0) return Math.ceil(rate * TURN_S)
-      await sleep(Math.min(waitMs, POLL_MS), undefined, { signal })
+      if (now >= giveUpAt) return 0
+      await sleep(Math.min(waitMs, giveUpAt - now, POLL_MS), undefined, { signal })
     }
   }
 
   /** Call it as they begin to go. */
   took(count: number): void {
     this.#lastAt = performance.now()
-    this.#lastCount = this.#perSecond() < Infinity ? count : 0
+    this.#lastCount = count
+    this.#lastRate = this.#perSecond()
   }
 }

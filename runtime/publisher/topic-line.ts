@@ -1,6 +1,6 @@
 import { setImmediate, setTimeout as sleep } from 'node:timers/promises'
 import { FencedError, messageOf, UnavailableError } from '../../core/errors.ts'
-import type { Parcel } from '../../state/mysql/spool.ts'
+import { COMMIT_UNANSWERED, type Parcel } from '../../state/mysql/spool.ts'
 import { AdvisedPace } from './advised-pace.ts'
 import { Courier } from './courier.ts'
 import type { Drainer } from './drainer.ts'
@@ -10,11 +10,14 @@ const RETRY_MS = 250
 
 interface Waiting extends PromiseWithResolvers<void> {
   readonly parcel: Parcel
+  readonly since: number
 }
 
 /** Parcels that go together. */
 interface Round {
   readonly parcels: readonly Parcel[]
+  /** They have waited their whole timeout for the advised rate. */
+  readonly overdue: boolean
   /** Set while they are in a transaction that may have committed. */
   receipt: string | undefined
 }
@@ -43,21 +46,23 @@ export class TopicLine {
   }
 
   send(parcel: Parcel): Promise<void> {
-    const waiting = { parcel, ...Promise.withResolvers<void>() }
+    const waiting = { parcel, since: performance.now(), ...Promise.withResolvers<void>() }
     if (this.#waiting.push(waiting) === 1) this.idle = this.#work()
     return waiting.promise
   }
 
   async #work(): Promise<void> {
-    const { problems, signal } = this.#host
+    const { problems, settings, signal } = this.#host
     const activity = `sending to ${this.#topic}`
     // Sends that are made together go together.
     await setImmediate()
     while (this.#waiting.length > 0) {
       try {
-        const count = Math.min(ROUND_RECORDS, await this.#pace.turn(signal), this.#waiting.length)
-        this.#pace.took(count)
-        await this.#deliver({ parcels: this.#waiting.slice(0, count).map(({ parcel }) => parcel), receipt: undefined })
+        const allowed = await this.#pace.turn(signal, this.#waiting[0].since + settings.timeout)
+        const count = Math.min(ROUND_RECORDS, allowed || Infinity, this.#waiting.length)
+        if (allowed > 0) this.#pace.took(count)
+        const parcels = this.#waiting.slice(0, count).map(({ parcel }) => parcel)
+        await this.#deliver({ parcels, overdue: allowed === 0, receipt: undefined })
         for (const { resolve } of this.#waiting.splice(0, count)) resolve()
         problems.passed(activity)
       } catch (error) {
@@ -71,10 +76,12 @@ export class TopicLine {
   async #deliver(round: Round): Promise<void> {
     const { settings, metrics, signal } = this.#host
     const drainer = this.#drainer
-    const giveUpAt = performance.now() + settings.timeout
+    const giveUpAt = performance.now() + (round.overdue ? 0 : settings.timeout)
     for (; ; await sleep(RETRY_MS, undefined, { signal })) {
-      let cause: unknown = new Error('Earlier records wait in the spool, and MySQL is unreachable.')
-      if (!(await drainer?.holds(this.#topic))) {
+      let cause: unknown = round.overdue
+        ? 'The advised rate is lower than the rate of sending.'
+        : 'Earlier records wait in the spool, and MySQL is unreachable.'
+      if (!round.overdue && !(await drainer?.holds(this.#topic))) {
         try {
           await this.#publish(round)
           return metrics.published(this.#topic, round.parcels.length)
@@ -86,8 +93,13 @@ export class TopicLine {
         }
       }
       if (drainer?.reachable) {
-        await drainer.add(this.#topic, round.parcels, round.receipt).catch((error) => Promise.reject(inDoubt(error)))
-        return metrics.spooled(this.#topic, round.parcels.length)
+        try {
+          await drainer.add(this.#topic, round.parcels, round.receipt)
+          return metrics.spooled(this.#topic, round.parcels.length)
+        } catch (error) {
+          if (Object(error).code === COMMIT_UNANSWERED) throw inDoubt(error)
+          cause = error
+        }
       }
       if (performance.now() < giveUpAt) continue
       throw round.receipt

@@ -11,12 +11,13 @@ import type { Stage } from '../../topology/stage.ts'
 import type { SourceStep } from '../../topology/step.ts'
 import type { Topology } from '../../topology/topology.ts'
 import { type Destination, type Input, type LiveTopic, type Plan, partitionsOf, type StagePlan } from '../plan.ts'
+import { readControls } from './controls.ts'
 import { findTopics } from './find-topics.ts'
 import { pinIdentity } from './identity.ts'
+import { readLayoutNumber } from './layout-number.ts'
 import { admit, MANIFESTS, type Manifest, manifestOf } from './manifest.ts'
-import { saveOutline } from './outline.ts'
-import { changeSetting, readSetting } from './settings.ts'
-import { readShedding } from './shedding.ts'
+import { outlineOf, saveOutline } from './outline.ts'
+import { changeSetting, readSetting, type Settings } from './settings.ts'
 import { placementOf } from './stage-layout.ts'
 import { pinStart, type StartHost, startOf } from './start-position.ts'
 
@@ -26,7 +27,7 @@ const INTERNAL_BATCH_BYTES = MAX_VALUE_BYTES + MIB
 export const DEFAULT_RESOLVED_MS = 30 * DAY_MS
 
 export interface PlanHost extends StartHost {
-  readonly backend: Backend
+  readonly backend: Settings & Pick<Backend, 'register'>
   readonly acceptChange: string | undefined
   /** How long resolved dead letters are kept. */
   readonly resolvedMs?: number
@@ -34,6 +35,10 @@ export interface PlanHost extends StartHost {
 
 export function appName({ name }: Topology, namespace: string | undefined): string {
   return namespace ? `${namespace}.${name}` : name
+}
+
+export function internalTopic(app: string, step: string): string {
+  return `${app}.${step}.repartition`
 }
 
 /** The topics that users must create. */
@@ -45,6 +50,7 @@ export function userTopics({ stages, deadLetterTopic }: Topology): string[] {
 /** Checks the topology against Kafka and MySQL, and sets up what it needs. Safe when several instances do so at once. */
 export async function makePlan(host: PlanHost, topology: Topology, app: string): Promise<Plan> {
   const { backend, transport, acceptChange } = host
+  const layoutNumber = await readLayoutNumber(backend)
   const topics = await findTopics(transport, userTopics(topology))
   const live = (name: string): LiveTopic => topics.get(name) as LiveTopic
   const { deadLetterTopic } = topology
@@ -70,13 +76,23 @@ export async function makePlan(host: PlanHost, topology: Topology, app: string):
       if (!internal) destinations.set(topic, writeTo(topic, live(topic.name)))
   }
 
-  await backend.register(catalogOf(topology, host.resolvedMs))
+  const catalog = catalogOf(topology, host.resolvedMs)
+  await backend.register(catalog)
   // Recorded last, so that a start that fails leaves no topology to differ from and no position to go on from.
   await changeSetting<Manifest[]>(backend, MANIFESTS, (history) => admit(history, manifest, acceptChange))
   for (const { inputs } of stages.values()) for (const input of inputs) await pinStart(backend, input)
-  const shedding = await readShedding(backend)
-  const plan = { app, ...(await pinIdentity(backend)), stages, topics, destinations, deadLetters, shedding }
-  await saveOutline(backend, plan)
+  const controls = await readControls(backend)
+  const plan = {
+    app,
+    ...(await pinIdentity(backend)),
+    stages,
+    topics,
+    destinations,
+    deadLetters,
+    layoutNumber,
+    controls,
+  }
+  await saveOutline(backend, outlineOf(plan), catalog)
   return plan
 }
 
@@ -104,7 +120,7 @@ async function planStage(
   const placement = await placementOf(host, stage, own, Math.max(...origins.map((info) => info.partitions)))
 
   for (const step of stage.sources.filter(({ internal }) => internal)) {
-    const name = `${app}.${step.name}.repartition`
+    const name = internalTopic(app, step.name)
     const replicas = Math.max(...origins.map((info) => info.replicas))
     const shape = { partitions: placement.partitions, replicas, maxBatchBytes: INTERNAL_BATCH_BYTES }
     if ((await host.transport.describeTopics([name])).size === 0) await host.transport.createInternalTopic(name, shape)

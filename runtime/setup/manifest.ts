@@ -58,6 +58,20 @@ function movedSteps(old: Manifest, next: Manifest): string[] {
   })
 }
 
+/** What `next` lacks, moves and adds, a line each. */
+export function differences(current: Manifest, next: Manifest): { harms: string[]; added: string[] } {
+  const only = (sign: string, { facts }: Manifest, other: Manifest): string[] =>
+    facts.filter((fact) => !other.facts.includes(fact)).map((fact) => `${sign} ${fact}`)
+  return { harms: [...only('-', current, next), ...movedSteps(current, next)], added: only('+', next, current) }
+}
+
+/** The manifest of the same topology once these steps, stores and punctuators have new names. */
+export function withNames({ facts, steps }: Manifest, names: ReadonlyMap<string, string>): Manifest {
+  const rename = (fact: string): string =>
+    fact.replace(/(?<= (runs|store|punctuator) )\S+$/, (name) => names.get(name) ?? name)
+  return { facts: facts.map(rename).sort(), steps }
+}
+
 /**
  * Returns the history with `next` as its newest. Additions and rollbacks pass. Anything else throws, unless `accepted`
  * is the code that the error gave for it.
@@ -66,14 +80,10 @@ export function admit(history: readonly Manifest[] = [], next: Manifest, accepte
   const others = history.filter((manifest) => JSON.stringify(manifest) !== JSON.stringify(next))
   const current = history.at(-1)
   if (!current || others.length < history.length) return [...others, next]
-  const harms = [
-    ...current.facts.filter((fact) => !next.facts.includes(fact)).map((fact) => `- ${fact}`),
-    ...movedSteps(current, next),
-  ]
+  const { harms, added } = differences(current, next)
   if (harms.length === 0) return [...history, next].slice(-HISTORY)
   const code = hash('sha256', JSON.stringify([current, next])).slice(0, 12)
   if (accepted === code) return [next]
-  const added = next.facts.filter((fact) => !current.facts.includes(fact)).map((fact) => `+ ${fact}`)
   throw new TopologyError(
     'TOPOLOGY_CHANGED',
     'The topology differs from the one this app last ran, in a way that could strand state or records:\n' +

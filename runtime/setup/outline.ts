@@ -1,17 +1,26 @@
-import type { Measure } from '../../state/backend.ts'
+import { isTextSerde } from '../../core/serde.ts'
+import type { Catalog, Measure } from '../../state/backend.ts'
+import type { AnyStore } from '../../state/stores.ts'
 import { storesOf } from '../../topology/stage.ts'
-import type { Step } from '../../topology/step.ts'
+import type { ErrorPolicy, Step } from '../../topology/step.ts'
 import type { Plan } from '../plan.ts'
 import { neverStarted } from './identity.ts'
-import { changeSetting, readSetting, type Settings } from './settings.ts'
+import { changeSetting, type Settings } from './settings.ts'
 
 const OUTLINE = 'outline'
+const CATALOG = 'catalog'
 
 export interface StepOutline {
   readonly name: string
   readonly kind: string
-  readonly hasState: boolean
+  readonly stores: readonly string[]
+  /** The keyed ones. */
+  readonly punctuators: readonly string[]
+  readonly next: readonly string[]
   readonly waiting?: Measure
+  readonly dependency?: string
+  /** The topic or table that it writes. */
+  readonly target?: string
 }
 
 export interface InputOutline {
@@ -29,6 +38,12 @@ export interface StageOutline {
   /** Topics, internal ones included. */
   readonly writes: readonly string[]
   readonly tables: readonly string[]
+  readonly stores: readonly AnyStore[]
+  readonly onError: ErrorPolicy
+  /** Set if it is grouped. */
+  readonly partitions?: number
+  /** A key's bytes are its UTF-8, so it can be placed without the topology's code. */
+  readonly textKeys: boolean
 }
 
 function measureOf(step: Step): Measure | undefined {
@@ -37,35 +52,68 @@ function measureOf(step: Step): Measure | undefined {
   return waiting && { store: waiting.store.name, field: waiting.field }
 }
 
-/** Stores what commands need to know of the topology, so that they run without its code. */
-export function saveOutline(settings: Settings, { stages, destinations }: Plan): Promise<void> {
-  const outline = [...stages.values()].map(
-    ({ stage, inputs }): StageOutline => ({
-      name: stage.name,
-      steps: stage.steps.map((step) => ({
-        name: step.name,
-        kind: step.kind,
-        hasState: storesOf(step).length > 0,
-        waiting: measureOf(step),
-      })),
-      inputs: inputs.map(({ topic, step, rank }) => ({
-        topic: topic.name,
-        step: step.name,
-        internal: step.internal,
-        rank,
-      })),
-      writes: stage.sinks.flatMap(({ topic }) => destinations.get(topic)?.topic.name ?? []),
-      tables: stage.tables.map(({ table }) => table.fullName),
-    }),
-  )
-  return changeSetting(settings, OUTLINE, () => outline)
+function stepOutline(step: Step, { destinations }: Plan): StepOutline {
+  return {
+    name: step.name,
+    kind: step.kind,
+    stores: storesOf(step).map(({ name }) => name),
+    punctuators: step.role === 'processor' ? Object.keys(step.processor.punctuators?.keyed ?? {}) : [],
+    next: step.next.map((edge) => edge.step.name),
+    waiting: measureOf(step),
+    dependency: step.role === 'queue' && step.kind === 'mapAsync' ? step.via.name : undefined,
+    target:
+      step.role === 'table'
+        ? step.table.fullName
+        : step.role === 'sink'
+          ? destinations.get(step.topic)?.topic.name
+          : undefined,
+  }
+}
+
+/** What commands need to know of the topology, so that they run without its code. */
+export function outlineOf(plan: Plan): StageOutline[] {
+  return [...plan.stages.values()].map(({ stage, inputs, placement, onError }) => ({
+    name: stage.name,
+    steps: stage.steps.map((step) => stepOutline(step, plan)),
+    inputs: inputs.map(({ topic, step, rank }) => ({
+      topic: topic.name,
+      step: step.name,
+      internal: step.internal,
+      rank,
+    })),
+    writes: stage.sinks.flatMap(({ topic }) => plan.destinations.get(topic)?.topic.name ?? []),
+    tables: stage.tables.map(({ table }) => table.fullName),
+    stores: stage.stores,
+    onError,
+    partitions: stage.grouped ? placement.partitions : undefined,
+    textKeys: isTextSerde(placement.serde),
+  }))
+}
+
+export async function saveOutline(
+  settings: Settings,
+  outline: readonly StageOutline[],
+  catalog?: Catalog,
+): Promise<void> {
+  if (catalog) await changeSetting(settings, CATALOG, () => catalog)
+  await changeSetting(settings, OUTLINE, () => outline)
+}
+
+/** JSON has null for a retention of `forever`. */
+async function readSaved<T>(settings: Settings, name: string, app: string): Promise<T> {
+  const text = await settings.readSetting(name)
+  if (text === undefined) throw neverStarted(app)
+  return JSON.parse(text, (field, value) => (value === null && field.endsWith('Ms') ? Infinity : value))
 }
 
 /** Of the topology that was started last. */
-export async function readOutline(settings: Settings, app: string): Promise<StageOutline[]> {
-  const outline = await readSetting<StageOutline[]>(settings, OUTLINE)
-  if (outline) return outline
-  throw neverStarted(app)
+export function readOutline(settings: Settings, app: string): Promise<StageOutline[]> {
+  return readSaved(settings, OUTLINE, app)
+}
+
+/** Of the topology that was started last. Its tables can be pruned, but not written. */
+export function readCatalog(settings: Settings, app: string): Promise<Catalog> {
+  return readSaved(settings, CATALOG, app)
 }
 
 /** The stages that read these topics, and those that their records go on to. */

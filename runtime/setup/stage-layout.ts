@@ -10,7 +10,7 @@ export function partitionerSetting(stage: string): string {
   return `partitioner ${stage}`
 }
 
-function widthSetting(stage: string): string {
+export function widthSetting(stage: string): string {
   return `partitions ${stage}`
 }
 
@@ -45,13 +45,7 @@ export async function placementOf(
   return { serde, partitions, partitioner: await partitionerOf(settings, stage, acceptChange) }
 }
 
-/** Undefined for a stage that is not grouped, or has never run. The partitioner is left to be read when it is needed. */
-export async function storedPlacement(settings: Settings, stage: Stage): Promise<Placement | undefined> {
-  const partitions = await readSetting<number>(settings, widthSetting(stage.name))
-  return partitions ? { serde: keySerdeOf(stage), partitions, partitioner: undefined } : undefined
-}
-
-function keySerdeOf({ sources }: Stage): Serde<string> {
+export function keySerdeOf({ sources }: Stage): Serde<string> {
   return sources.find(({ internal }) => !internal)?.topic.key ?? string()
 }
 
@@ -65,8 +59,7 @@ function widthChanged(stage: string, stored: number, topic: string, partitions: 
   return new StopError(
     'PARTITIONS_CHANGED',
     `Stage "${stage}" keeps its keys in ${stored} partitions, but "${topic}" now has ${partitions}, so keys would ` +
-      `be parted from their state. Recreate the topic with ${stored} partitions, then run "millrace resolve skip"; ` +
-      'or start afresh under a new MILLRACE_NAMESPACE.',
+      `be parted from their state. Stop the app, and run "millrace repartition --stage ${stage} --to ${partitions}".`,
   )
 }
 

@@ -6,7 +6,8 @@ import { encodeUnbounded } from '../../core/stored-value.ts'
 import type { LetterContent, NewDeadLetter, StepOrigin } from '../../state/dead-letter.ts'
 import { place } from '../placement.ts'
 import type { Destination } from '../plan.ts'
-import { sizeAlone } from '../record-batch.ts'
+import { type RawRecord, sizeAlone } from '../record-batch.ts'
+import type { TopicPartition } from '../transport.ts'
 import type { Outputs } from './outputs.ts'
 import type { Failure, Unit } from './unit.ts'
 
@@ -38,9 +39,12 @@ export function recordOf({ origin }: Unit, now: number): LetterRecord {
     const { step, punctuator, key } = origin
     return stepRecord({ step, punctuator }, { key, timestamp: now, headers: [] }, () => null)
   }
-  const { feed, raw } = origin
+  return topicRecord(origin.feed, origin.raw)
+}
+
+export function topicRecord({ topic, partition }: TopicPartition, raw: RawRecord): LetterRecord {
   return {
-    origin: { topic: feed.topic, partition: feed.partition, offset: raw.offset },
+    origin: { topic, partition, offset: raw.offset },
     timestamp: raw.timestamp,
     key: raw.key && Buffer.from(raw.key),
     value: raw.value && Buffer.from(raw.value),

@@ -154,7 +154,7 @@ export class Executor {
     this.paused = new StopError(
       'THROWS_ON_EVERYTHING',
       `The code threw ${MAX_THROWS} times in a row, last in step "${step}". Those records are dead letters, which ` +
-        'hold the errors, and the rest wait in Kafka. Deploy a fix, or restart to go on.',
+        'hold the errors, and the rest wait in Kafka. Deploy a fix, or run "millrace resume" to go on.',
     )
   }
 }

@@ -13,6 +13,12 @@ const PAGE = 2000
 const PAGE_BYTES = 8 * MIB
 const WAY_OUT = 'See "millrace dead-letters list", then redrive or discard.'
 
+/** What a dead letter with these key bytes would hold up. */
+export function holdOf(policy: ErrorPolicy, key: Bytes | null): string | undefined {
+  if (policy === 'stop') return WHOLE_TASK
+  return policy === 'hold-key' && key !== null ? shortHash(key) : undefined
+}
+
 /** What a task's dead letters hold up, and which of them are its to act on. */
 export class Holds {
   /** Letters may be due. The task then does nothing else until MySQL has all its work, and it has looked. */
@@ -23,11 +29,13 @@ export class Holds {
   /** While due letters run, only what fails among them holds anything up. */
   #inForce = this.#held
   #lookAgain = false
-  #hasLooked = false
+  /** Until then it does not know what is held. */
+  hasLooked: boolean
 
   constructor(policy: ErrorPolicy, placement: Placement, hasParked: boolean) {
     this.#policy = policy
     this.#placement = placement
+    this.hasLooked = policy === 'dead-letter'
     this.due = policy !== 'dead-letter' || hasParked
   }
 
@@ -95,9 +103,9 @@ export class Holds {
     // In this order, a letter that is redriven between the two reads holds its key for too long, not too briefly.
     const open = await readHolds(['open'])
     const { letters, full } = await store.readDue(task, PAGE, PAGE_BYTES)
-    const earlier = !full ? [] : this.#hasLooked ? this.#held : await readHolds([...UNRESOLVED, 'parked'])
+    const earlier = !full ? [] : this.hasLooked ? this.#held : await readHolds([...UNRESOLVED, 'parked'])
     this.#held = new Set([...open, ...earlier])
-    this.#hasLooked = true
+    this.hasLooked = true
     this.#inForce = new Set()
     if (letters.length > 0) await run(letters)
     this.#inForce = this.#held
@@ -107,7 +115,6 @@ export class Holds {
   }
 
   #ofBytes(key: Bytes | null): string | undefined {
-    if (this.#policy === 'stop') return WHOLE_TASK
-    return this.#policy === 'hold-key' && key !== null ? shortHash(key) : undefined
+    return holdOf(this.#policy, key)
   }
 }

@@ -169,8 +169,8 @@ export class InputFeed implements Feed {
       return this.#host.transport.decompress(batch)
     } catch (error) {
       const wayOut =
-        `It is in ${nameOf(this)}. To go on without it, delete the records before offset ${endOffset(batch)} ` +
-        '(kafka-delete-records.sh), then run "millrace resolve skip".'
+        `It is in ${nameOf(this)}. To go on without it, run ` +
+        `"millrace skip --topic ${this.topic} --partition ${this.partition} --to ${endOffset(batch)}".`
       this.shut(new StopError('UNREADABLE_BATCH', `${messageOf(error)} ${wayOut}`))
       return undefined
     }

@@ -11,7 +11,10 @@ import { countName } from './tally.ts'
 import type { Failure, Rejection, Unit } from './unit.ts'
 
 /** Letters from further on in the stage take their turn first, since their records were read earlier. */
-export function turnOf({ steps }: Stage, origin: LetterContent['origin']): number {
+export function turnOf(
+  { steps }: { readonly steps: readonly { readonly name: string }[] },
+  origin: LetterContent['origin'],
+): number {
   if ('topic' in origin) return 0
   return -2 * steps.findIndex(({ name }) => name === origin.step) - (origin.as ? 0 : 1)
 }

@@ -24,12 +24,18 @@ export interface Progress {
   readonly periodic: Readonly<Record<string, number>>
   /** Since the task began. */
   readonly counts: Counts
+  /** When its last checkpoint was cut. */
+  readonly at?: number
   /** The start of the minute of its last checkpoint. */
   readonly minute?: number
-  /** Set from a rewind until the next checkpoint. */
+  /** Set from a rewind or another change to a stopped app, until the next checkpoint. */
   readonly rewound?: boolean
   /** A rewind has begun to clear the state, and not finished. */
   readonly clearing?: boolean
+  /** A move to this many partitions has begun, and not finished. */
+  readonly movingTo?: number
+  /** By topic, during that move: the end of the last record that has been handed to another task. */
+  readonly handedOver?: Readonly<Record<string, number>>
 }
 
 export function parseProgress(text: string | undefined): Progress {

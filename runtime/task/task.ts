@@ -19,7 +19,7 @@ import { type Progress, pastProgress, withCounts } from './progress.ts'
 import type { QueueTask } from './queues/queue-station.ts'
 import { Queues } from './queues/queues.ts'
 import { Results } from './results.ts'
-import { punctuationUnit, Schedule } from './schedule.ts'
+import { Schedule } from './schedule.ts'
 import { type Counts, totalsOf } from './tally.ts'
 import type { Unit } from './unit.ts'
 import { Wiring, type WiringHost } from './wiring.ts'
@@ -69,6 +69,8 @@ export class Task {
   crowded = false
   /** The size of its caches after the last step. */
   cachedBytes: number
+  /** An operator has paused it. It still obeys commands, and takes the results of calls in flight. */
+  suspended = false
   closed = false
   readonly #host: TaskHost
   readonly #stagePlan: StagePlan
@@ -81,7 +83,7 @@ export class Task {
   #progress: Progress
   #cutInFlight = false
   #barrier: { readonly time: number; readonly ends: readonly number[] } | undefined
-  #commands: Command[] = []
+  #commands: Exclude<Command, { kind: 'reopen' }>[] = []
   /** A command stays listed until its checkpoint commits. */
   #knownCommands = new Set<number>()
 
@@ -131,7 +133,13 @@ export class Task {
 
   /** It neither reads input nor fires punctuators for now. */
   get stalled(): boolean {
-    return this.paused !== undefined || this.holds.full || this.holds.due
+    return this.paused !== undefined || this.holds.full || this.lettersDue
+  }
+
+  /** Dead letters wait for room in the queues, as input does. */
+  get lettersDue(): boolean {
+    const { due, full, hasLooked } = this.holds
+    return due && (full || !hasLooked || this.queues.room > 0)
   }
 
   get results(): Results {
@@ -152,6 +160,11 @@ export class Task {
     return this.#barrier || this.stalled ? Infinity : Math.min(this.schedule.heldAt, this.queues.heldAt)
   }
 
+  /** MySQL has all that it has done. */
+  get saved(): boolean {
+    return !this.dirty && !this.#cutInFlight
+  }
+
   /** As of the last checkpoint. */
   get counts(): Counts {
     return this.#progress.counts
@@ -166,7 +179,7 @@ export class Task {
   steer({ now, leastRank, firstRank, ticketBytes }: Steering, mayCall: boolean): void {
     this.#intake.leastRank = leastRank
     this.#intake.firstRank = firstRank
-    this.queues.steer(mayCall && !this.stalled, this.#stagePlan.rank < leastRank, ticketBytes, now)
+    this.queues.steer(mayCall && !this.stalled, this.suspended || this.#stagePlan.rank < leastRank, ticketBytes, now)
   }
 
   /** It could read records of this rank or above now. */
@@ -180,16 +193,19 @@ export class Task {
   }
 
   hasWork(now: number): boolean {
-    if (this.stalled) return !this.paused && this.holds.due && !this.dirty && !this.#cutInFlight
+    if (this.stalled) return !this.paused && this.lettersDue && this.saved
     if (this.crowded || this.dueAt <= now || this.hasInput(this.#intake.firstRank)) return true
-    return this.#reading && (this.#intake.unread.length + this.#commands.length > 0 || this.#inputError !== undefined)
+    if (this.#commands.length > 0) return true
+    return this.#reading && (this.#intake.unread.length > 0 || this.#inputError !== undefined)
   }
 
   /** `commands` are all that MySQL lists for this task. */
   offer(commands: readonly Command[]): void {
-    const mine = commands.filter(({ step, punctuator }) =>
-      this.#wiring.processors.get(step)?.station.deadlines.has(punctuator),
-    )
+    const mine = commands.flatMap((command) => {
+      if (command.kind === 'reopen') return []
+      const deadlines = this.#wiring.processors.get(command.step)?.station.deadlines
+      return deadlines && (command.kind === 'release' || deadlines.has(command.punctuator)) ? command : []
+    })
     this.#commands.push(...mine.filter(({ id }) => !this.#knownCommands.has(id)))
     this.#knownCommands = new Set(mine.map(({ id }) => id))
   }
@@ -201,10 +217,11 @@ export class Task {
   async step(cacheBytes: number, draining = false): Promise<void> {
     const { backend, clock } = this.#host
     const id = { stage: this.#stagePlan.stage.name, partition: this.#wiring.partition }
-    if (this.holds.due) await this.holds.look(backend.deadLetters, id, (letters) => this.#rerun(letters))
+    if (this.lettersDue) await this.holds.look(backend.deadLetters, id, (letters) => this.#rerun(letters))
     else {
       const now = clock.now()
       if (this.queues.dueAt <= now) await this.queues.work(now)
+      if (this.#commands.length > 0 && !draining) await this.#obey(this.#begin(clock.now()))
       if (this.#reading && !draining) await this.#work()
     }
     if (this.paused) for (const feed of this.feeds) feed.shut(this.paused)
@@ -230,7 +247,7 @@ export class Task {
     const { counts, minute } = withCounts(this.#progress, results.tally.counts)
     this.queues.cut()
     const { time: streamTime, periodic } = this.schedule
-    const progress = { inputs, streamTime, periodic, counts, minute: history?.time ?? minute }
+    const progress = { inputs, streamTime, periodic, counts, at: now, minute: history?.time ?? minute }
     return { progress, history, state: this.state.cut(now), results }
   }
 
@@ -250,7 +267,7 @@ export class Task {
 
   /** It takes input and fires punctuators. A full queue stops both. */
   get #reading(): boolean {
-    return !this.stalled && this.queues.room > 0
+    return !this.stalled && !this.suspended && this.queues.room > 0
   }
 
   #forQueues(letters: LetterWriter): QueueTask {
@@ -296,7 +313,6 @@ export class Task {
   async #work(): Promise<void> {
     const { clock } = this.#host
     if (this.#inputError) throw this.#inputError
-    if (this.#commands.length > 0) await this.#obey(this.#begin(clock.now()))
     if (this.schedule.dueAt <= clock.now()) await this.#fire(clock.now())
     this.#intake.fill(Math.min(this.#recordPace.limit, this.queues.room), clock.now())
     // The clock is read after the records, so that none is given a time from before it arrived.
@@ -317,11 +333,10 @@ export class Task {
 
   async #obey(now: number): Promise<void> {
     this.dirty = true
-    for (const { id, step, punctuator, key } of this.#commands.splice(0)) {
-      const call = this.#wiring.processors.get(step)?.keyed(punctuator, key, now, now)
-      if (!call || this.paused) return
-      await this.#executor.run([punctuationUnit({ step, punctuator, key }, call)], now)
-      this.results.commands.push(id)
+    for (const command of this.#commands.splice(0)) {
+      if (this.paused) return
+      await this.#executor.run([this.#wiring.beginCommand(command)], now)
+      this.results.commands.push(command.id)
     }
   }
 

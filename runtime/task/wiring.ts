@@ -1,8 +1,10 @@
 import { NO_HEADERS } from '../../core/headers.ts'
 import { toId } from '../../core/key.ts'
 import type { Spreader } from '../../core/spreader.ts'
+import { decodeValue } from '../../core/stored-value.ts'
 import type { Topic } from '../../core/topic.ts'
 import { type AnyRecord, synchronous } from '../../processors/operator.ts'
+import type { Order } from '../../state/backend.ts'
 import type { DeadLetter } from '../../state/dead-letter.ts'
 import type { DeadlineCache } from '../../state/deadline-cache.ts'
 import type { TaskState } from '../../state/task-state.ts'
@@ -20,6 +22,7 @@ import { keyCheck, type Votes } from './key-check.ts'
 import { ProcessorCalls } from './processor-calls.ts'
 import { enqueuer } from './queues/enqueue.ts'
 import { decodeLetter, noLongerThere, refire } from './reopen-letter.ts'
+import { punctuationUnit } from './schedule.ts'
 import { StepCounts } from './step-counts.ts'
 import { type Receive, StepFlow } from './step-flow.ts'
 import { type CountKind, countName } from './tally.ts'
@@ -95,6 +98,16 @@ export class Wiring implements Scope {
     return this.#attempt(release, step, () =>
       this.#flows.get(step)?.forward({ key, value: make(), timestamp, headers }),
     )
+  }
+
+  /** Its step must be one of `processors`. */
+  beginCommand(order: Exclude<Order, { kind: 'reopen' }>): Unit {
+    const { step, key } = order
+    if (order.kind === 'release')
+      return this.beginRelease({ kind: 'release', step, key, make: () => decodeValue(order.value), from: undefined })
+    const { punctuator } = order
+    const call = (this.processors.get(step) as ProcessorCalls).keyed(punctuator, key, this.now, this.now)
+    return punctuationUnit({ step, punctuator, key }, call)
   }
 
   /** Enters where the letter's unit of work began. */

@@ -3,7 +3,7 @@ import { BLOCK_IDS_PER_MS, type PageId, type Run, type StateChanges } from '../b
 import type { Cache, CacheHost } from '../cache.ts'
 import type { BlockReader } from './block.ts'
 import { BlockLog } from './block-log.ts'
-import { type Entry, INDEXED, JOINS_PENDING, LEAVES_PENDING } from './entry.ts'
+import { type Entry, IN_PENDING_LOG, INDEXED, JOINS_PENDING, LEAVES_PENDING } from './entry.ts'
 import type { Hash, IdHasher } from './id-hasher.ts'
 import { ENTRY_BYTES, type Location } from './index-entries.ts'
 import { IndexTable } from './index-table.ts'
@@ -24,7 +24,7 @@ const LARGE_TAIL_BYTES = 4 * 1024 * 1024
 /** A page of no run. It exists once a pending list has been stored, so that other ledgers never look for one. */
 const USES_PENDING: PageId = { run: 0, page: 0 }
 /** Another, which holds the shapes of the ledger's values. */
-const SHAPES: PageId = { run: 0, page: 1 }
+export const SHAPES: PageId = { run: 0, page: 1 }
 
 /** The lookup of one id. It is good until the next cut. */
 export interface Probe {
@@ -76,12 +76,14 @@ export class LedgerCache implements Cache {
     this.pending = new PendingLists(host, this.#blocks)
   }
 
+  /** With `onlyKey`, it can answer for no other key, and must not be cut. */
   static async open(
     host: CacheHost,
     retentionMs: number,
     hasher: IdHasher,
     now: number,
     limits = TAIL_LIMITS,
+    onlyKey?: string,
   ): Promise<LedgerCache> {
     const { reader, shard } = host
     const [runs, marks] = await Promise.all([reader.readRuns(shard), reader.readPages(shard, [USES_PENDING])])
@@ -91,7 +93,7 @@ export class LedgerCache implements Cache {
     const after = Math.max(runs.at(-1)?.newest ?? 0, ledger.#expiredBefore(now) - 1)
     await ledger.#blocks.replay(after, (blockId, block) => {
       ledger.#tailBlocks.push(blockId)
-      for (const key of block.keys()) {
+      for (const key of onlyKey === undefined ? block.keys() : [onlyKey]) {
         for (const { id, version } of block.indexed(key)) ledger.#tail.set(hasher.hash(key, id), version, blockId)
       }
     })
@@ -182,6 +184,14 @@ export class LedgerCache implements Cache {
       else this.#tail.removeNewest()
     })
     return packed.size
+  }
+
+  /** Adds an entry of another ledger, to do here what `flags` say. It cannot be rolled back. */
+  adopt(key: string, flags: number, { id, version }: Entry, value: unknown): void {
+    const { fresh } = this.#blocks
+    const position = flags & INDEXED ? this.#tail.set(this.#hasher.hash(key, id), version, -fresh.next) : 0
+    fresh.add(key, flags, id, version, flags & LEAVES_PENDING ? undefined : this.#codec.pack(value), position)
+    if (flags & IN_PENDING_LOG) this.pending.joined(key, false)
   }
 
   /** Takes the id off the key's pending list. The ledger still remembers it. */

@@ -3,7 +3,17 @@ import { MillraceError } from '../../core/errors.ts'
 import { decodeValue } from '../../core/stored-value.ts'
 import { rowHash } from '../../core/table-row.ts'
 import { DAY_MS } from '../../core/units.ts'
-import type { Books, Measure, PastProgress, WriteTables } from '../backend.ts'
+import type {
+  Books,
+  Measure,
+  NewCommand,
+  OutboxBatch,
+  PastProgress,
+  RecordedChange,
+  StoredName,
+  TablePart,
+  WriteTables,
+} from '../backend.ts'
 import {
   type Backend,
   BLOCK_IDS_PER_MS,
@@ -45,6 +55,7 @@ export class MemoryBackend implements Backend {
   #retentionsMs = new Map<string, number>()
   #commands = new Map<number, Command>()
   #lastCommandId = 0
+  #changes: readonly RecordedChange[] = []
   /** By task name, in order of time. */
   #history = new Map<string, PastProgress[]>()
   #catalog: Pick<Catalog, 'expiring' | 'tables' | 'resolvedMs'> = { expiring: [], tables: [], resolvedMs: Infinity }
@@ -72,6 +83,7 @@ export class MemoryBackend implements Backend {
     this.#settings = new Map(from.#settings)
     this.#tasks = from.#tasks.clone()
     this.#commands = new Map(from.#commands)
+    this.#changes = from.#changes
     this.#lastCommandId = from.#lastCommandId
     this.#history = structuredClone(from.#history)
     this.deadLetters.restore(from.deadLetters)
@@ -171,7 +183,43 @@ export class MemoryBackend implements Backend {
     return found(keys, (key) => pending.get(key))
   }
 
-  async addCommand(command: Omit<Command, 'id'>): Promise<number> {
+  async readOutbox(task: TaskId): Promise<OutboxBatch[]> {
+    return this.#tasks.outboxOf(task)
+  }
+
+  async scanRows(shard: Shard, after: RowKey | undefined, limit: number): Promise<Row[]> {
+    return this.#shard(shard).scanRows(after, limit)
+  }
+
+  async readNames(): Promise<StoredName[]> {
+    return [...this.#shards.keys()].sort().map((name) => ({ name, isLedger: this.#retentionsMs.has(name) }))
+  }
+
+  async renameStores(pairs: readonly (readonly [string, string])[]): Promise<void> {
+    for (const byName of [this.#shards, this.#retentionsMs] as Map<string, unknown>[]) {
+      for (const [from, to] of pairs) if (byName.has(from)) byName.set(to, byName.get(from)).delete(from)
+    }
+  }
+
+  async dropStore(name: string): Promise<void> {
+    this.#shards.delete(name)
+    this.#retentionsMs.delete(name)
+  }
+
+  /** It has no tables. */
+  async readParts(): Promise<TablePart[]> {
+    return []
+  }
+
+  async recordChange(change: RecordedChange): Promise<void> {
+    this.#changes = [change, ...this.#changes]
+  }
+
+  async readChanges(limit: number): Promise<RecordedChange[]> {
+    return this.#changes.slice(0, limit)
+  }
+
+  async addCommand(command: NewCommand): Promise<number> {
     const id = ++this.#lastCommandId
     this.#commands.set(id, { ...command, id })
     return id

@@ -16,13 +16,14 @@ interface Stored {
 }
 
 function matches(letter: DeadLetter, filter: LetterFilter): boolean {
-  const { states, step = letter.step, code = letter.code, key, task = letter } = filter
+  const { states, step = letter.step, code = letter.code, key, contains, task = letter } = filter
   const { failedBy = Infinity, attemptsBelow = Infinity } = filter
   return (
     (states?.includes(letter.state) ?? true) &&
     letter.step === step &&
     letter.code === code &&
     (key === undefined || letter.key?.equals(key) === true) &&
+    (contains === undefined || [letter.key, letter.value].some((bytes) => bytes?.includes(contains))) &&
     taskName(letter) === taskName(task) &&
     letter.failedAt <= failedBy &&
     letter.attempts < attemptsBelow
@@ -125,7 +126,7 @@ export class MemoryDeadLetters implements DeadLetterStore {
     const held = new Set(this.#select({ task, states: ['open'] }).map(({ hold }) => hold))
     const turnOf = ({ id }: DeadLetter): number => this.#stored[id - 1]?.turn ?? 0
     const due = this.#select({ task, states: ['redrive', 'discard', 'parked'] })
-      .filter(({ state, hold }) => state !== 'parked' || !held.has(hold))
+      .filter(({ state, hold }) => state !== 'parked' || hold === undefined || !held.has(hold))
       .sort((a, b) => turnOf(a) - turnOf(b))
     return { letters: due.slice(0, limit), full: due.length >= limit }
   }

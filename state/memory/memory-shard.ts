@@ -54,6 +54,10 @@ export class MemoryShard {
     return rows
   }
 
+  scanRows(after: RowKey | undefined, limit: number): Row[] {
+    return pageAfter(this.rows, after, limit)
+  }
+
   readDeadlines(after: Deadline | undefined, limit: number): Deadline[] {
     return pageAfter(this.dueOrder, after, limit)
   }

@@ -31,6 +31,10 @@ export class MemoryTasks {
     for (const task of advanced) this.#tasks.set(taskName(task), task)
   }
 
+  outboxOf(task: TaskId): OutboxBatch[] {
+    return this.#tasks.get(taskName(task))?.outbox.map(copyBatch) ?? []
+  }
+
   clearOutbox(claim: Claim): void {
     const task = this.#held(claim)
     if (task) this.#tasks.set(taskName(claim), { ...task, outbox: [] })

@@ -70,16 +70,28 @@ export class BlocksTable {
     await this.#change(`TRUNCATE TABLE ${this.name}`)
   }
 
+  async remove(): Promise<void> {
+    await this.#change(`DROP TABLE IF EXISTS ${this.name}`)
+  }
+
   async #change(statement: string): Promise<void> {
     await this.#connection.run([statement], DDL_TIMEOUT_MS)
   }
 }
 
-function partitionName(end: number): string {
+export function partitionName(end: number): string {
   return `before_${dayText(end * DAY_MS).replace(/\D/g, '')}`
 }
 
 function definitions(ends: readonly number[]): string {
   const days = ends.map((end) => `PARTITION ${partitionName(end)} VALUES LESS THAN (${end * IDS_PER_DAY})`)
   return [...days, 'PARTITION later VALUES LESS THAN MAXVALUE'].join(', ')
+}
+
+/** Those of the partitions that end before the oldest pending block. */
+export async function withoutPending(reader: Connection, storeId: number, ends: number[]): Promise<number[]> {
+  const [[oldest]] = await reader.select<[number | null]>(
+    `SELECT MIN(oldest) FROM millrace_pending WHERE store_id = ${storeId}`,
+  )
+  return ends.filter((end) => oldest === null || end * IDS_PER_DAY <= oldest)
 }

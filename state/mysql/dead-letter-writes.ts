@@ -54,7 +54,7 @@ export function encodeDeadLetters(app: string, checkpoints: readonly TaskCheckpo
         resolveAs(state),
       ),
     ),
-    ...insert('millrace_dead_letters', COLUMNS, rows(true), CAUSE),
+    ...insert('millrace_dead_letters', COLUMNS, rows(true), [...CAUSE, 'part']),
     ...insert('millrace_dead_letters', COLUMNS, rows(false)),
   ]
 }

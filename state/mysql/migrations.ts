@@ -1,3 +1,5 @@
+import { VIEWS } from './views.ts'
+
 const APP = 'app VARBINARY(129) NOT NULL'
 const TASK = `${APP}, stage VARBINARY(512) NOT NULL, part INT NOT NULL`
 const SHARD = 'store_id INT NOT NULL, part INT NOT NULL'
@@ -59,8 +61,12 @@ export const MIGRATIONS: readonly (readonly string[])[] = [
     ),
     createTable(
       'millrace_commands',
-      `id BIGINT NOT NULL AUTO_INCREMENT PRIMARY KEY, ${TASK}, step VARBINARY(512) NOT NULL,
-      punctuator VARBINARY(512) NOT NULL, ${KEY}, KEY by_app (app)`,
+      `id BIGINT NOT NULL AUTO_INCREMENT PRIMARY KEY, ${APP}, command LONGTEXT NOT NULL, KEY by_app (app)`,
+    ),
+    createTable(
+      'millrace_changes',
+      `id BIGINT NOT NULL AUTO_INCREMENT PRIMARY KEY, ${APP}, made_at DOUBLE NOT NULL, made_by TEXT NOT NULL,
+      command TEXT NOT NULL, detail LONGTEXT NOT NULL, KEY by_app (app)`,
     ),
     createTable(
       'millrace_dead_letters',
@@ -87,5 +93,6 @@ export const MIGRATIONS: readonly (readonly string[])[] = [
       partitioner VARBINARY(16) NOT NULL, compression VARBINARY(16) NOT NULL, place_by LONGBLOB,
       record LONGBLOB NOT NULL, receipt VARBINARY(160), KEY by_topic (publisher, topic, receipt)`,
     ),
+    ...VIEWS,
   ],
 ]

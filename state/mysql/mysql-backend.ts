@@ -7,7 +7,12 @@ import type {
   ClaimedTask,
   Command,
   Measure,
+  NewCommand,
+  OutboxBatch,
   Owner,
+  RecordedChange,
+  StoredName,
+  TablePart,
   TaskCheckpoint,
   TaskRow,
   WriteTables,
@@ -16,8 +21,9 @@ import type { DeadLetterStore } from '../dead-letter.ts'
 import type { TableSession } from '../table-session.ts'
 import type { TaskId } from '../task-id.ts'
 import { readBooks } from './books.ts'
+import { readChanges, recordChange } from './changes.ts'
 import { checkServer } from './check-server.ts'
-import { clearState } from './clear-state.ts'
+import { clearState, dropStore } from './clear-state.ts'
 import { addCommand, encodeCommandRemovals, readCommands } from './commands.ts'
 import type { Connection } from './connection.ts'
 import { encodeDeadLetters } from './dead-letter-writes.ts'
@@ -94,7 +100,8 @@ class MysqlBackend extends MysqlReader implements Backend {
     await this.#upkeep.register(catalog, await this.now())
   }
 
-  async attach(): Promise<void> {
+  async attach(catalog?: Catalog): Promise<void> {
+    if (catalog) this.#upkeep.adopt(catalog)
     await this.#pool.use((connection) => this.#ids.attach(connection))
   }
 
@@ -148,7 +155,39 @@ class MysqlBackend extends MysqlReader implements Backend {
     return this.#tasks.list()
   }
 
-  addCommand(command: Omit<Command, 'id'>): Promise<number> {
+  readOutbox(task: TaskId): Promise<OutboxBatch[]> {
+    return this.#tasks.readOutbox(task)
+  }
+
+  async readNames(): Promise<StoredName[]> {
+    const listed = await this.#pool.use((connection) => this.#ids.list(connection))
+    return listed.map(({ name, isLedger }) => ({ name, isLedger }))
+  }
+
+  renameStores(pairs: readonly (readonly [string, string])[]): Promise<void> {
+    return this.#pool.use((connection) => this.#ids.rename(connection, pairs))
+  }
+
+  dropStore(name: string): Promise<void> {
+    return this.#pool.use(async (connection) => {
+      const stored = (await this.#ids.list(connection)).find((each) => each.name === name)
+      if (stored) await dropStore(connection, stored.id)
+    })
+  }
+
+  readParts(now: number): Promise<TablePart[]> {
+    return this.#upkeep.readParts(now)
+  }
+
+  recordChange(change: RecordedChange): Promise<void> {
+    return recordChange(this.#pool, this.#app, change)
+  }
+
+  readChanges(limit: number): Promise<RecordedChange[]> {
+    return readChanges(this.#pool, this.#app, limit)
+  }
+
+  addCommand(command: NewCommand): Promise<number> {
     return addCommand(this.#pool, this.#app, command)
   }
 

@@ -83,7 +83,7 @@ export class MysqlDeadLetters implements DeadLetterStore {
     const first = (state: LetterState, condition = 'TRUE'): string =>
       `(SELECT id, turn, ${size} FROM ${BY_STATE} WHERE ${this.#where({ task, states: [state] })} AND ${condition}
       ORDER BY turn, id ${limitTo(limit)})`
-    const free = `hold NOT IN (${this.#selectHolds(task, ['open'])})`
+    const free = `(hold IS NULL OR hold NOT IN (${this.#selectHolds(task, ['open'])}))`
     // One statement, so that no letter changes its state between the parts.
     const rows = await this.#pool.select<number[]>(
       `${first('redrive')} UNION ALL ${first('discard')} UNION ALL ${first('parked', free)}
@@ -104,7 +104,7 @@ export class MysqlDeadLetters implements DeadLetterStore {
     return `SELECT DISTINCT hold FROM ${BY_STATE} WHERE ${this.#where({ task, states })} AND hold IS NOT NULL`
   }
 
-  #where({ states, ids, step, code, key, task, failedBy, attemptsBelow }: LetterFilter): string {
+  #where({ states, ids, step, code, key, contains, task, failedBy, attemptsBelow }: LetterFilter): string {
     const tests = {
       'step =': step,
       'code =': code,
@@ -117,6 +117,7 @@ export class MysqlDeadLetters implements DeadLetterStore {
     const lists = { state: states, id: ids }
     return [
       this.#ofApp,
+      ...(contains ? [`(LOCATE(${literal(contains)}, record_key) OR LOCATE(${literal(contains)}, record_value))`] : []),
       ...Object.entries(tests).flatMap(([test, value]) => (value === undefined ? [] : `${test} ${literal(value)}`)),
       ...Object.entries(lists).flatMap(([column, list]) =>
         list === undefined ? [] : list.length === 0 ? 'FALSE' : `${column} IN (${list.map(literal).join()})`,

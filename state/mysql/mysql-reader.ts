@@ -47,6 +47,13 @@ export class MysqlReader implements StateReader {
     return (await this.#pool.run(queries)).map((rows) => (rows as RowColumns[]).map(toRow))
   }
 
+  async scanRows(shard: Shard, after: RowKey | undefined, limit: number): Promise<Row[]> {
+    const key = literal(after?.key)
+    const rest = after ? `AND (row_key > ${key} OR row_key = ${key} AND sub_key > ${literal(after.subKey)})` : ''
+    const query = `${SELECT_ROWS} WHERE ${this.#ids.where(shard)} ${rest} ORDER BY row_key, sub_key ${limitTo(limit)}`
+    return (await this.#pool.select<RowColumns>(query)).map(toRow)
+  }
+
   async readDeadlines(shard: Shard, after: Deadline | undefined, limit: number): Promise<Deadline[]> {
     const dueAt = literal(after?.dueAt)
     const rest = after ? `AND (due_at > ${dueAt} OR due_at = ${dueAt} AND row_key > ${literal(after.key)})` : ''

@@ -1,7 +1,7 @@
 import type { ResultSetHeader } from 'mysql2'
 import { compareUtf8 } from '../../core/bytes.ts'
 import { FencedError } from '../../core/errors.ts'
-import type { Claim, ClaimedTask, Owner, TaskCheckpoint, TaskRow } from '../backend.ts'
+import type { Claim, ClaimedTask, OutboxBatch, Owner, TaskCheckpoint, TaskRow } from '../backend.ts'
 import type { TaskId } from '../task-id.ts'
 import { taskName } from '../task-id.ts'
 import type { Connection } from './connection.ts'
@@ -37,11 +37,7 @@ export class MysqlTasks {
     const keys = this.#keys(tasks)
     const lock = ['BEGIN', ...insert('millrace_tasks', 'app, stage, part', keys, ['part'])]
     const readTasks = forList(keys, (list) => `${SELECT_TASKS} WHERE (app, stage, part) IN (${list})`)
-    const readOutboxes = forList(
-      keys,
-      (list) => `SELECT stage, part, position, topic, topic_part, batch FROM millrace_outbox FORCE INDEX (PRIMARY)
-        WHERE (app, stage, part) IN (${list})`,
-    )
+    const readOutboxes = forList(keys, selectOutboxes)
     const take = forList(
       keys,
       (list) => `UPDATE ${TASKS} SET token = ${literal(token)}, transactional_id = ${literal(transactionalId)}
@@ -51,16 +47,12 @@ export class MysqlTasks {
       lock.length,
     )
     const rows = (results.splice(0, readTasks.length).flat() as TaskColumns[]).map(toTaskRow)
-    const batches = (results.splice(0, readOutboxes.length).flat() as OutboxColumns[]).sort((a, b) => a[2] - b[2])
+    const batches = results.splice(0, readOutboxes.length).flat() as OutboxColumns[]
     const outboxes = Map.groupBy(batches, ([stage, partition]) => taskName({ stage: stage.toString(), partition }))
     const byName = new Map(rows.map((row) => [taskName(row), row]))
     return tasks.map(taskName).map((name) => ({
       ...(byName.get(name) as TaskRow),
-      outbox: (outboxes.get(name) ?? []).map(([, , , topic, partition, batch]) => ({
-        topic: topic.toString(),
-        partition,
-        batch,
-      })),
+      outbox: toOutbox(outboxes.get(name) ?? []),
     }))
   }
 
@@ -108,6 +100,10 @@ export class MysqlTasks {
   async list(from: Pick<Connection, 'select'> = this.#pool): Promise<TaskRow[]> {
     const rows = await from.select<TaskColumns>(`${SELECT_TASKS} WHERE ${this.#ofApp} ORDER BY stage, part`)
     return rows.map(toTaskRow)
+  }
+
+  async readOutbox(task: TaskId): Promise<OutboxBatch[]> {
+    return toOutbox(await this.#pool.select<OutboxColumns>(...forList(this.#keys([task]), selectOutboxes)))
   }
 
   #setProgress(checkpoints: readonly TaskCheckpoint[], number: string): string[] {
@@ -175,6 +171,17 @@ export class MysqlTasks {
   #keys(tasks: readonly TaskId[]): string[] {
     return tasks.toSorted(compareTasks).map(({ stage, partition }) => tuple(this.#app, stage, partition))
   }
+}
+
+function selectOutboxes(keys: string): string {
+  return `SELECT stage, part, position, topic, topic_part, batch FROM millrace_outbox FORCE INDEX (PRIMARY)
+    WHERE (app, stage, part) IN (${keys})`
+}
+
+function toOutbox(rows: readonly OutboxColumns[]): OutboxBatch[] {
+  return rows
+    .toSorted((a, b) => a[2] - b[2])
+    .map(([, , , topic, partition, batch]) => ({ topic: String(topic), partition, batch }))
 }
 
 function advanced(checkpoint: TaskCheckpoint): TaskCheckpoint {

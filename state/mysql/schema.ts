@@ -8,6 +8,15 @@ import { LOCK_WAIT_S } from './timings.ts'
 
 const VERSIONS = createTable('millrace_migrations', 'version INT NOT NULL PRIMARY KEY, applied_at DATETIME NOT NULL')
 
+function statementsAfter(version: number): string[] {
+  return [...MIGRATIONS[version], `INSERT IGNORE INTO millrace_migrations VALUES (${version + 1}, NOW())`]
+}
+
+/** Brings a database of any earlier version up to date, and changes none that is. */
+export function migrationScript(): string[] {
+  return [VERSIONS, ...MIGRATIONS.flatMap((_, version) => statementsAfter(version))]
+}
+
 /** 0 for an empty database. Refuses a version that this code does not know. */
 export async function readVersion(connection: Connection, { database }: MysqlAddress): Promise<number> {
   const tables = await connection.select("SHOW TABLES LIKE 'millrace\\_migrations'")
@@ -27,7 +36,7 @@ export async function verifySchema(connection: Connection, address: MysqlAddress
   throw new ConfigError(
     'SCHEMA_OUTDATED',
     `The database "${address.database}" has Millrace's schema version ${version}, and this release needs ` +
-      `${MIGRATIONS.length}. Start once with migrate: "apply".`,
+      `${MIGRATIONS.length}. Run "millrace migrate", or start once with migrate: "apply".`,
   )
 }
 
@@ -36,8 +45,7 @@ export async function migrateSchema(connection: Connection, address: MysqlAddres
   const done = await withNamedLock(connection, 'migrate', LOCK_WAIT_S, async () => {
     await connection.run([VERSIONS])
     for (let version = await readVersion(connection, address); version < MIGRATIONS.length; version++) {
-      for (const statement of MIGRATIONS[version]) await connection.run([statement])
-      await connection.run([`INSERT INTO millrace_migrations VALUES (${version + 1}, NOW())`])
+      for (const statement of statementsAfter(version)) await connection.run([statement])
     }
   })
   if (done) return

@@ -1,3 +1,4 @@
+import { messageOf, UnavailableError } from '../../core/errors.ts'
 import type { Partitioner } from '../../core/partitioner.ts'
 import type { Compression } from '../../core/topic.ts'
 import { MIB } from '../../core/units.ts'
@@ -31,6 +32,9 @@ export interface SpoolTurn {
   mark(parcels: readonly SpooledParcel[], receipt: string | undefined): Promise<void>
   remove(parcels: readonly SpooledParcel[]): Promise<void>
 }
+
+/** After any other failure of `add`, nothing was stored. */
+export const COMMIT_UNANSWERED = 'COMMIT_UNANSWERED'
 
 const COLUMNS = 'partitioner, compression, place_by, record, receipt'
 const READ_BYTES = 8 * MIB
@@ -66,7 +70,9 @@ export class Spool {
   async add(topic: string, parcels: readonly Parcel[], receipt: string | undefined): Promise<void> {
     await this.#pool.use(async (connection) => {
       await connection.run(['BEGIN', ...this.insertion(topic, parcels, receipt)])
-      await connection.run(['COMMIT'])
+      await connection
+        .run(['COMMIT'])
+        .catch((error) => Promise.reject(new UnavailableError(COMMIT_UNANSWERED, messageOf(error))))
     })
   }
 

@@ -6,6 +6,9 @@ import { forRowKeys } from './row-keys.ts'
 import { deleteByKey, forList, insert, literal, tuple, type Value } from './sql.ts'
 import type { StoreIds } from './store-ids.ts'
 
+/** From this length on, a value is cheaper to bind than to write as hex. */
+const LARGE_VALUE = 1024
+
 interface PlacedBlock extends Block {
   readonly storeId: number
   readonly partition: number
@@ -26,6 +29,7 @@ export function encodeState(ids: StoreIds, checkpoints: readonly TaskCheckpoint[
 class StateWrites {
   readonly #ids: StoreIds
   readonly #rows: string[] = []
+  readonly #largeRows: Value[][] = []
   readonly #deadlines: string[] = []
   readonly #blocks: PlacedBlock[] = []
   readonly #runs: string[] = []
@@ -42,7 +46,8 @@ class StateWrites {
     const storeId = this.#ids.of(shard.name)
     for (const { key, subKey, value, expiresAt } of put) {
       const expiry = expiresAt === Number.POSITIVE_INFINITY ? null : expiresAt
-      this.#rows.push(tuple(storeId, shard.partition, key, subKey, value, expiry))
+      if (value.length < LARGE_VALUE) this.#rows.push(tuple(storeId, shard.partition, key, subKey, value, expiry))
+      else this.#largeRows.push([storeId, shard.partition, key, subKey, value, expiry])
     }
     const where = this.#ids.where(shard)
     this.#removals.push(...forRowKeys(remove, (keys) => deleteByKey('millrace_rows', `${where} AND ${keys}`)))
@@ -73,12 +78,14 @@ class StateWrites {
 
   async statements(): Promise<Statement[]> {
     const shard = 'store_id, part'
+    const rowColumns = `${shard}, row_key, sub_key, value, expires_at`
     // Roughly in the order of their keys, so that neighbours find their page in the processor's cache.
     for (const tuples of [this.#rows, this.#deadlines, this.#pending]) tuples.sort()
     return [
       ...(await this.#blockStatements()),
       ...insertBlobs('millrace_pages', `${shard}, run, page, bytes`, this.#pages, ['bytes']),
-      ...insert('millrace_rows', `${shard}, row_key, sub_key, value, expires_at`, this.#rows, ['value', 'expires_at']),
+      ...insert('millrace_rows', rowColumns, this.#rows, ['value', 'expires_at']),
+      ...insertBlobs('millrace_rows', rowColumns, this.#largeRows, ['value', 'expires_at']),
       ...insert('millrace_deadlines', `${shard}, row_key, due_at`, this.#deadlines, ['due_at']),
       ...insert('millrace_runs', `${shard}, run, ids, oldest, newest`, this.#runs, ['ids', 'oldest', 'newest']),
       ...insert('millrace_pending', `${shard}, row_key, oldest, blocks`, this.#pending, ['oldest', 'blocks']),

@@ -1,12 +1,13 @@
 import { MillraceError } from '../../core/errors.ts'
-import type { Shard } from '../backend.ts'
+import type { Shard, StoredName } from '../backend.ts'
+import { blocksTableName } from './blocks-table.ts'
 import type { Connection } from './connection.ts'
 import { insert, literal, tuple } from './sql.ts'
 
 /** The numbers that stand for an app's registered names in the state tables, where they keep the keys short. */
 export class StoreIds {
   readonly #app: string
-  readonly #ids = new Map<string, number>()
+  #ids = new Map<string, number>()
 
   constructor(app: string) {
     this.#app = app
@@ -26,8 +27,21 @@ export class StoreIds {
 
   /** Learns every name that the app has ever registered, and returns their ids. */
   async attach(connection: Connection): Promise<number[]> {
-    for (const [name, id] of await this.#read(connection)) this.#ids.set(name, id)
+    this.#ids = await this.#read(connection)
     return [...this.#ids.values()]
+  }
+
+  async list(connection: Connection): Promise<(StoredName & { readonly id: number })[]> {
+    const tables = (await connection.select("SHOW TABLES LIKE 'millrace\\_blocks\\_%'")).map(String)
+    const stored = [...(await this.#read(connection))]
+    return stored.map(([name, id]) => ({ name, id, isLedger: tables.includes(blocksTableName(id)) }))
+  }
+
+  async rename(connection: Connection, pairs: readonly (readonly [string, string])[]): Promise<void> {
+    const update = ([from, to]: readonly [string, string]): string =>
+      `UPDATE millrace_stores SET name = ${literal(to)} WHERE (app, name) = ${tuple(this.#app, from)}`
+    await connection.run(['BEGIN', ...pairs.map(update), 'COMMIT'])
+    await this.attach(connection)
   }
 
   async markExpiring(connection: Connection, names: readonly string[]): Promise<void> {
@@ -55,7 +69,7 @@ export class StoreIds {
 
   async #read(connection: Connection): Promise<Map<string, number>> {
     const rows = await connection.select<[Buffer, number]>(
-      `SELECT name, id FROM millrace_stores WHERE app = ${literal(this.#app)}`,
+      `SELECT name, id FROM millrace_stores WHERE app = ${literal(this.#app)} ORDER BY name`,
     )
     return new Map(rows.map(([name, id]) => [name.toString(), id]))
   }

@@ -2,8 +2,8 @@ import { messageOf } from '../../core/errors.ts'
 import type { Logger } from '../../core/logger.ts'
 import type { SqlTable } from '../../core/sql-table.ts'
 import { DAY_MS } from '../../core/units.ts'
-import { BLOCK_IDS_PER_MS, type Catalog } from '../backend.ts'
-import { BlocksTable, daysToAdd } from './blocks-table.ts'
+import type { Catalog, TablePart } from '../backend.ts'
+import { BlocksTable, daysToAdd, withoutPending } from './blocks-table.ts'
 import type { Connection } from './connection.ts'
 import { removeResolvedLetters } from './dead-letter-writes.ts'
 import { removeExpiredRows } from './expired-rows.ts'
@@ -12,12 +12,14 @@ import { isBusy } from './mysql-errors.ts'
 import { withNamedLock } from './named-lock.ts'
 import type { Pool } from './pool.ts'
 import type { StoreIds } from './store-ids.ts'
+import { readParts } from './table-parts.ts'
 import { checkTable } from './tables/check-table.ts'
 import { TablePartitions } from './tables/table-partitions.ts'
 import { removeExpiredTombstones } from './tables/tombstones.ts'
 import { DDL_TIMEOUT_MS, LOCK_WAIT_S } from './timings.ts'
 
 const ATTEMPTS = 3
+const NO_CATALOG: Catalog = { rows: [], expiring: [], deadlines: [], ledgers: [], tables: [], resolvedMs: Infinity }
 
 /** Makes room for an app's names, and removes what has expired under them. One instance at a time changes partitions. */
 export class Upkeep {
@@ -26,10 +28,7 @@ export class Upkeep {
   readonly #lockName: string
   readonly #ids: StoreIds
   readonly #logger: Logger
-  readonly #retentionsMs = new Map<string, number>()
-  readonly #rowRetentionsMs = new Map<string, number>()
-  #tables: readonly SqlTable[] = []
-  #resolvedMs = Number.POSITIVE_INFINITY
+  #catalog = NO_CATALOG
 
   constructor(pool: Pool, app: string, ids: StoreIds, logger: Logger) {
     this.#pool = pool
@@ -39,7 +38,8 @@ export class Upkeep {
     this.#logger = logger
   }
 
-  register({ rows, expiring, deadlines, ledgers, tables, resolvedMs }: Catalog, now: number): Promise<void> {
+  register(catalog: Catalog, now: number): Promise<void> {
+    const { rows, expiring, deadlines, ledgers, tables } = catalog
     return this.#pool.use(async (connection) => {
       for (const table of tables) await checkTable(connection, table)
       for (const table of tables) await this.#repartition(connection, table, (partitions) => partitions.toAdd(now))
@@ -48,9 +48,6 @@ export class Upkeep {
         connection,
         expiring.map(({ name }) => name),
       )
-      for (const { name, retentionMs } of expiring) this.#rowRetentionsMs.set(name, retentionMs)
-      this.#tables = tables
-      this.#resolvedMs = resolvedMs
       for (const { name, retentionMs } of ledgers) {
         const table = new BlocksTable(connection, this.#ids.of(name))
         const ends = await table.readEnds()
@@ -59,23 +56,34 @@ export class Upkeep {
         else if (days.length > 0) {
           await withNamedLock(connection, this.#lockName, 0, () => this.#addDays(connection, name, retentionMs, now))
         }
-        this.#retentionsMs.set(name, retentionMs)
       }
+      this.adopt(catalog)
     })
   }
 
+  /** What is pruned from now on. */
+  adopt(catalog: Catalog): void {
+    this.#catalog = catalog
+  }
+
+  readParts(now: number): Promise<TablePart[]> {
+    return this.#pool.use((connection) => readParts(connection, this.#ids, this.#catalog, now))
+  }
+
   async prune(now: number): Promise<void> {
-    for (const table of this.#tables) if (table.partitions) await this.#pruneTable(table, now)
+    const { tables, ledgers, expiring, resolvedMs } = this.#catalog
+    for (const table of tables) if (table.partitions) await this.#pruneTable(table, now)
     await this.#pool.use((connection) =>
       withNamedLock(connection, this.#lockName, 0, async () => {
-        for (const [name, retentionMs] of this.#retentionsMs) {
+        for (const { name, retentionMs } of ledgers) {
           await this.#addDays(connection, name, retentionMs, now)
           await this.#dropDays(connection, name, now - retentionMs)
         }
-        await removeResolvedLetters(connection, this.#app, now - this.#resolvedMs)
+        await removeResolvedLetters(connection, this.#app, now - resolvedMs)
         await removeExpiredHistory(connection, this.#app, now)
         for (const name of await this.#ids.readExpiring(connection)) {
-          await removeExpiredRows(connection, this.#ids.of(name), now, this.#rowRetentionsMs.get(name) ?? Infinity)
+          const { retentionMs = Infinity } = expiring.find((store) => store.name === name) ?? {}
+          await removeExpiredRows(connection, this.#ids.of(name), now, retentionMs)
         }
       }),
     )
@@ -150,12 +158,4 @@ export class Upkeep {
         'a long transaction or a backup is using its table.',
     )
   }
-}
-
-/** Those of the partitions that end before the oldest pending block. */
-async function withoutPending(reader: Connection, storeId: number, ends: number[]): Promise<number[]> {
-  const [[oldest]] = await reader.select<[number | null]>(
-    `SELECT MIN(oldest) FROM millrace_pending WHERE store_id = ${storeId}`,
-  )
-  return ends.filter((end) => oldest === null || end * DAY_MS * BLOCK_IDS_PER_MS <= oldest)
 }

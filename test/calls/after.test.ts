@@ -156,3 +156,44 @@ test('the attribution example credits the last click before the install, though 
   await driver.advance('6s')
   expect(driver.read(revenue).map(({ campaign }) => campaign)).toEqual(['spring', 'organic'])
 })
+
+test('one record from a fast clock neither closes a gap nor holds one open', async () => {
+  const { remote, driver } = await lanes({ gap: '5s' })
+  remote.behave = (value) => value
+  await driver.send(input, { n: 0 }, { ...B, timestamp: driver.now + 3_000_000 })
+  await driver.send(input, { n: 1 }, A)
+  await driver.send(input, 'late', A)
+  expect(driver.read(output)).toEqual([])
+  for (let second = 0; second < 6; second++) {
+    await driver.advance('1s')
+    await driver.send(input, 'busy', { key: 'c' })
+  }
+  expect(driver.read(output)).toEqual(['0:', '1:late'])
+})
+
+test('a follower does not time out for the time in which its task was stopped', async () => {
+  const { remote, driver } = await lanes({ maxWait: '1m' }, { onError: 'stop' })
+  await driver.send(input, 'x', A)
+  await driver.send(input, { n: 1 }, A)
+  await driver.sendBytes(input, 'not JSON', B)
+  await driver.advance('5m')
+  await driver.admin.discard({})
+  await remote.answer(driver, 'x')
+  expect(driver.read(output)).toEqual(['1:x'])
+})
+
+test('a purchase is credited to the install before it, though a later one is known by then', async () => {
+  await using driver = await testDriver(
+    attribution(async (link) => link),
+    ONE_TASK,
+  )
+  const at = driver.now - 60_000
+  await driver.send(events, { id: '1', at, type: 'click', link: 'first' }, A)
+  await driver.send(events, { id: '2', at: at + 1, type: 'install' }, A)
+  await driver.send(events, { id: '3', at: at + 2, type: 'purchase', cents: 9 }, A)
+  await driver.send(events, { id: '4', at: at + 3, type: 'click', link: 'second' }, A)
+  await driver.send(events, { id: '5', at: at + 4, type: 'install' }, A)
+  await driver.send(events, { id: '6', at: at + 9000, type: 'click', link: 'third' }, B)
+  await driver.advance('10s')
+  expect(driver.read(revenue)).toMatchObject([{ campaign: 'first' }])
+})

@@ -243,3 +243,27 @@ test.each([
 ])('a bad option is named: %#', (define, message) => {
   expect(define).toThrow(message)
 })
+
+test.each([false, true])('records behind a failing key do not fill maxPending (crash: %s)', async (crashes) => {
+  const remote = new Remote()
+  remote.behave = (value) => (value === 'bad' ? FAIL() : value)
+  await using driver = await testDriver(calling(remote, {}, { step: { maxPending: 3 } }), ONE_TASK)
+  for (let count = 0; count < 10; count++) await driver.send(input, 'bad', A)
+  if (crashes) await driver.crash()
+  await driver.send(input, 'good', B)
+  expect(driver.read(output)).toEqual(['good'])
+  expect(await waitingIn(driver, 'call')).toBe(10)
+})
+
+test('a redrive waits for room in the queue, and then goes on', async () => {
+  const remote = new Remote()
+  remote.behave = () => Promise.reject(new RecordError('NO', 'Refused.'))
+  await using driver = await testDriver(calling(remote, { timeout: '1h' }, { step: { maxPending: 1 } }), ONE_TASK)
+  await driver.send(input, 'first', A)
+  remote.behave = remote.hold
+  await driver.send(input, 'second', B)
+  expect(await driver.admin.redrive({})).toMatchObject({ redriven: 0, waiting: 1 })
+  expect(await waitingIn(driver, 'call')).toBe(1)
+  for (const value of ['second', 'first']) await remote.answer(driver, value)
+  expect(driver.read(output)).toEqual(['second', 'first'])
+})

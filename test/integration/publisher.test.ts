@@ -141,7 +141,7 @@ describe.skipIf(!kafkaBrokers || !mysqlUrl).concurrent('a publisher', () => {
     await context.expect(texts.enqueue(pool, 1, A)).rejects.toThrow("the transaction's own connection")
   })
 
-  test('with nowhere to put a record, says so, and sends none that came after it', async (context) => {
+  test('with nowhere to put a record, says so for it and all behind it', async (context) => {
     const { open, unreachable } = await setUp(context)
     const { numbers } = await open({ kafka: await unreachable(), timeout: '1ms', memory: '1MiB' })
     const outcomes = await Promise.allSettled(upTo(2000).map((n) => numbers.send(n, A)))
@@ -164,6 +164,25 @@ describe.skipIf(!kafkaBrokers || !mysqlUrl).concurrent('a publisher', () => {
     await any.send(1, A)
     expect(await scene.values()).toEqual([1])
   })
+
+  test.for([true, false])(
+    'waits for the advised rate no longer than its timeout, with a spool: %s',
+    async (spools, context) => {
+      const { scene, mysql, open } = await setUp(context)
+      let asked = 0
+      const app = await serveStandIn(0, async () => [
+        200,
+        JSON.stringify({ [scene.input.name]: { advisedPerSecond: ++asked / 1000 } }),
+      ])
+      context.onTestFinished(app.close)
+      const { numbers } = await open({ advice: { url: app.url }, timeout: '1s', ...(spools && { mysql }) })
+      await context.expect.poll(() => asked).toBeGreaterThan(1)
+      const outcomes = await Promise.allSettled(upTo(3).map((n) => numbers.send(n, A)))
+      expect(outcomes.map(({ reason }) => reason?.code ?? 'ok')).toEqual(
+        spools ? ['ok', 'ok', 'ok'] : ['ok', 'NOT_SENT', 'NOT_SENT'],
+      )
+    },
+  )
 
   test('keeps to its share of the advised rate, until that is lifted', async (context) => {
     const { scene, open } = await setUp(context)

@@ -1,63 +1,11 @@
 import { expect, test } from 'vitest'
 import { silentLogger } from '../../core/logger.ts'
 import { DAY_MS } from '../../core/units.ts'
-import { json, store, topic, topology } from '../../index.ts'
-import { pollKafka } from '../../runtime/instance/chores.ts'
-import { choose, stoppedTasks } from '../../runtime/instance/stops.ts'
+import { json, topic, topology } from '../../index.ts'
 import { makePlan } from '../../runtime/setup/make-plan.ts'
 import { MemoryBackend } from '../../state/memory/memory-backend.ts'
 import { World } from '../simulation/world.ts'
-
-const input = topic('input', { value: json() })
-const output = topic('output', { value: json() })
-const total = store('total')
-const adding = {
-  stores: [total],
-  process({ value }, context) {
-    context.state(total).set((context.state(total).get() ?? 0) + value)
-    context.forward(context.state(total).get())
-  },
-}
-const sums = topology('sums', (builder) => builder.stream(input).groupByKey().process('add', adding).to(output))
-const copies = topology('copies', (builder) => builder.stream(input).to(output))
-
-async function scene(job = sums) {
-  const world = new World(1)
-  for (const name of ['input', 'output']) world.createTopic(name, 1)
-  const settle = () => world.advance(25_000)
-  const stage = {
-    world,
-    settle,
-    machine: undefined,
-    async start(topology = job) {
-      stage.machine = world.launch(topology)
-      await settle()
-    },
-    async stop() {
-      await Promise.all([stage.machine.stop(), settle()])
-    },
-    async send(value, partition = 0) {
-      world.send('input', partition, String(value), 'key')
-      await settle()
-    },
-    crashAt(call) {
-      stage.machine.onCall = (name) => name === call && stage.machine.crash()
-    },
-    async poll() {
-      await pollKafka(stage.machine.instance)
-      await settle()
-    },
-    async resolve(choice) {
-      await choose(world.backend, await stoppedTasks(world.backend), choice)
-      await settle()
-    },
-    outputs: () => world.read('output').map(({ text }) => Number(text)),
-    stops: async () => (await stoppedTasks(world.backend)).map(({ code }) => code),
-    problems: () => stage.machine.instance.problems.list().join('\n'),
-  }
-  await stage.start()
-  return stage
-}
+import { adding, copies, input, output, scene, sums } from './scene.ts'
 
 async function restored() {
   const stage = await scene()
@@ -368,10 +316,8 @@ test('the records before an unreadable batch are processed, and its way out lose
     return batch
   }
   await stage.settle()
-  expect(stage.problems()).toContain('"input" partition 0. To go on without it, delete the records before offset 3')
-  stage.world.cluster.purge('input', 0, 3)
-  await stage.settle()
-  await stage.resolve('skip')
+  expect(stage.problems()).toContain('run "millrace skip --topic input --partition 0 --to 3"')
+  await stage.admin.skip({ topic: 'input', partition: 0, to: 3 })
   expect(stage.outputs()).toEqual([1, 2, 4])
 })
 

@@ -17,7 +17,8 @@ export async function dump(url: string): Promise<() => Promise<void>> {
   const tables = new Map<string, RowDataPacket[]>()
   await inTransaction(url, async (connection) => {
     const select = async (sql: string) => (await connection.query<RowDataPacket[]>(sql))[0]
-    for (const row of await select('SHOW TABLES')) tables.set(row[0], await select(`SELECT * FROM ${row[0]}`))
+    for (const row of await select("SHOW FULL TABLES WHERE table_type = 'BASE TABLE'"))
+      tables.set(row[0], await select(`SELECT * FROM ${row[0]}`))
   })
   return () =>
     inTransaction(url, async (connection) => {

@@ -66,7 +66,14 @@ export function transportContract(createWorld: () => TransportWorld): void {
       const rules = { maxBatchBytes: 5000, compacted: true, maxFutureMs: 1000, maxPastMs: 2000 }
       const { transport, topic } = await scene(rules)
       const missing = uniqueName('missing')
-      const expected = { id: expect.any(String), partitions: 2, replicas: 1, keepsCompression: true, ...rules }
+      const expected = {
+        id: expect.any(String),
+        partitions: 2,
+        replicas: 1,
+        retentionMs: expect.any(Number),
+        keepsCompression: true,
+        ...rules,
+      }
       expect(await transport.describeTopics([topic, missing, topic])).toEqual(new Map([[topic, expected]]))
       expect(await transport.describeTopics([missing])).toEqual(new Map())
       expect(await transport.describeTopics([])).toEqual(new Map())

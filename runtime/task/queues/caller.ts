@@ -17,6 +17,9 @@ const LOAD_AHEAD = 256
 /** A checkpoint is asked for once this share of `maxPending` waits for it. */
 const FRESH_SHARE = 1 / 4
 
+/** With more failing keys than this, the fault is not theirs. */
+const FEW_KEYS = 32
+
 /** Records that are called one at a time. It is in one of the caller's lists, or its first record is in flight. */
 interface Lane extends KeyHistory {
   readonly entries: Entry[]
@@ -49,6 +52,8 @@ export class Caller extends QueueStation<AsyncStep> implements Client {
   readonly #lanes = new Map<string, Lane>()
   readonly #ready = new TinyQueue<Lane>([], (a, b) => a.turn - b.turn)
   readonly #backingOff = new TinyQueue<Lane>([], (a, b) => a.entries[0].dueAt - b.entries[0].dueAt)
+  /** Those whose last call failed. */
+  readonly #failing = new Set<Lane>()
   #undurable: Lane[] = []
   readonly #results: Result[] = []
   #failures: Failure[] = []
@@ -69,7 +74,12 @@ export class Caller extends QueueStation<AsyncStep> implements Client {
   }
 
   get room(): number {
-    return this.#pending > 0 && this.queue.ticketBytes >= this.ticketBytes ? 0 : this.step.maxPending - this.#pending
+    if (this.#pending > 0 && this.queue.ticketBytes >= this.ticketBytes) return 0
+    let room = this.step.maxPending - this.#pending
+    // What gathers behind a key that keeps failing must not crowd the others out, so only memory bounds it.
+    if (this.#failing.size <= FEW_KEYS && this.#gate.state === 'closed')
+      for (const { entries } of this.#failing) room += entries.length - 1
+    return room
   }
 
   get dueAt(): number {
@@ -88,7 +98,7 @@ export class Caller extends QueueStation<AsyncStep> implements Client {
   }
 
   accept(record: QueuedRecord, now: number): void {
-    const { records, time } = this.place
+    const { records, time } = this.placeAt(now)
     const lane = this.step.ordered ? record.key : null
     const ticket = { lane, records, time, untilRecords: 0, untilTime: 0, attempts: 0, dueAt: 0 }
     this.#fresh++
@@ -118,7 +128,10 @@ export class Caller extends QueueStation<AsyncStep> implements Client {
 
   async work(now: number): Promise<void> {
     const results = this.#results.slice(0, this.step.next.length > 0 ? this.pace.limit : Infinity)
-    for (const { lane } of this.#results.splice(0, await this.pass(results))) this.#advance(lane, now)
+    for (const { lane } of this.#results.splice(0, await this.pass(results))) {
+      if (this.#failing.size > 0) this.#failing.delete(lane)
+      this.#advance(lane, now)
+    }
     const failures = this.#failures
     this.#failures = []
     for (const failure of failures) if (!this.#retry(failure, now)) await this.#abandon(failure, now)
@@ -177,6 +190,7 @@ export class Caller extends QueueStation<AsyncStep> implements Client {
     const turn = turnOf(entry)
     const lane = { entries: [entry], turn, readyAt: now, afterCut: 0, successesAtFailure: undefined, suspect: false }
     if (entry.lane !== null) this.#lanes.set(entry.lane, lane)
+    if (entry.attempts > 0) this.#failing.add(lane)
     this.#list(lane, now)
   }
 
@@ -187,7 +201,10 @@ export class Caller extends QueueStation<AsyncStep> implements Client {
     if (lane.entries.length > 0) {
       lane.turn = turnOf(lane.entries[0])
       this.#list(lane, now)
-    } else if (key !== null) this.#lanes.delete(key)
+      return
+    }
+    if (key !== null) this.#lanes.delete(key)
+    if (this.#failing.size > 0) this.#failing.delete(lane)
   }
 
   #list(lane: Lane, now: number): void {
@@ -203,6 +220,7 @@ export class Caller extends QueueStation<AsyncStep> implements Client {
   /** Returns false if the record is to be given up. */
   #retry({ lane, entry, record, permanent, excused }: Failure, now: number): boolean {
     const { attempts, backoff } = this.step.via.retry
+    if (!permanent) this.#failing.add(lane)
     if (permanent || (!excused && entry.attempts + 1 >= attempts)) return false
     if (excused) {
       // It goes to the back, so that the next trial call is another key's.

@@ -33,9 +33,9 @@ export class Follower extends QueueStation<AfterStep> {
 
   accept(record: QueuedRecord, now: number): void {
     const { gapRecords, gapMs, maxWaitMs } = this.step
-    const { records, time } = this.place
+    const { records, time } = this.placeAt(now)
     const untilRecords = this.task.schedule.records + gapRecords
-    const untilTime = gapMs === undefined ? ANY_TIME : record.timestamp + gapMs
+    const untilTime = gapMs === undefined ? ANY_TIME : Math.min(record.timestamp, now) + gapMs
     this.queue.add({ lane: null, records, time, untilRecords, untilTime, attempts: 0, dueAt: now + maxWaitMs }, record)
   }
 
@@ -67,7 +67,10 @@ export class Follower extends QueueStation<AfterStep> {
   /** The leader has finished all that came before this. */
   #leaderAt(): Position {
     const { records, time } = this.task.schedule
-    return oldestOf(this.leaders) ?? (this.#isQuiet ? EVERYTHING : { records: records + 1, time })
+    return (
+      oldestOf(this.leaders) ??
+      (this.#isQuiet ? EVERYTHING : { records: records + 1, time: Math.min(time, this.task.clock.now()) })
+    )
   }
 
   #timeoutAt({ dueAt }: Entry): number {

@@ -69,8 +69,10 @@ export abstract class QueueStation<Step extends QueueStep = QueueStep> {
    * A record that has waited in an earlier step may have overtaken others there. It takes the place of the oldest,
    * so that places never fall along the queue.
    */
-  protected get place(): Position {
-    return oldestOf(this.earlier) ?? this.task.schedule
+  protected placeAt(now: number): Position {
+    const { records, time } = this.task.schedule
+    // One record from a fast clock must not close every gap.
+    return oldestOf(this.earlier) ?? { records, time: Math.min(time, now) }
   }
 
   protected count(kind: CountKind, count: number): void {

@@ -6,7 +6,7 @@ import type { Gate } from '../../calls/gate.ts'
 import type { StagePlan } from '../../plan.ts'
 import { Caller } from './caller.ts'
 import { Follower } from './follower.ts'
-import type { QueueStation, QueueTask } from './queue-station.ts'
+import { oldestOf, type QueueStation, type QueueTask } from './queue-station.ts'
 
 /** A task's `mapAsync` and `after` steps. */
 export class Queues {
@@ -65,13 +65,16 @@ export class Queues {
     return this.#callers.some(({ needsCheckpoint }) => needsCheckpoint)
   }
 
-  /** `ticketBytes` is for all the task's calls. While it is `shed`, nothing times out. */
+  /** `ticketBytes` is for all the task's calls. Nothing times out while it is `shed`, or waits for input that is not being read. */
   steer(admitted: boolean, shed: boolean, ticketBytes: number, now: number): void {
     for (const caller of this.#callers) {
       caller.admitted = admitted && !shed
       caller.ticketBytes = ticketBytes / this.#callers.length
     }
-    for (const follower of this.#followers) follower.resumedAt = shed ? undefined : (follower.resumedAt ?? now)
+    for (const follower of this.#followers) {
+      const stuck = !admitted || (this.room <= 0 && !oldestOf(follower.leaders))
+      follower.resumedAt = shed ? undefined : stuck ? now : (follower.resumedAt ?? now)
+    }
   }
 
   accept(step: QueueStep, record: QueuedRecord, now: number): void {

@@ -12,6 +12,10 @@ interface Partition {
   readonly end: number
 }
 
+export interface DatedPartition extends Partition {
+  readonly expired: boolean
+}
+
 export function partitionClause({ by }: Partitioning): string {
   return `PARTITION BY RANGE COLUMNS (${quoted(by.name)}) (PARTITION later VALUES LESS THAN (MAXVALUE))`
 }
@@ -66,10 +70,15 @@ export class TablePartitions {
       INTO (${added.join()}, PARTITION ${last} VALUES LESS THAN (MAXVALUE))`
   }
 
+  /** All but the last. */
+  list(now: number): DatedPartition[] {
+    const keptFrom = periodStart(this.#rule.every, now - GRACE_MS, -this.#rule.keep)
+    return this.#bounded.map((partition) => ({ ...partition, expired: partition.end <= keptFrom }))
+  }
+
   /** The statement that drops the expired partitions, if there are any. */
   toDrop(now: number): string | undefined {
-    const keptFrom = periodStart(this.#rule.every, now - GRACE_MS, -this.#rule.keep)
-    const expired = this.#bounded.filter(({ end }) => end <= keptFrom).map(({ name }) => quoted(name))
+    const expired = this.list(now).flatMap(({ name, expired }) => (expired ? quoted(name) : []))
     return expired.length === 0 ? undefined : `ALTER TABLE ${this.#table} DROP PARTITION ${expired.join()}`
   }
 }

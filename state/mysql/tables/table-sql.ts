@@ -16,7 +16,7 @@ export function nameList(columns: readonly Column[]): string {
 }
 
 /** Picks the table's rows in a view of `information_schema`. */
-export function describing({ database, name }: SqlTable): string {
+export function describing({ database, name }: Pick<SqlTable, 'database' | 'name'>): string {
   const schema = database ? `_utf8mb4${literal(database)}` : 'DATABASE()'
   return `table_schema = ${schema} AND table_name = _utf8mb4${literal(name)}`
 }
