@@ -7,14 +7,15 @@ import type { Servers } from '../runtime/admin/admin-host.ts'
 import { type DeadLetterFilter, discard, listDeadLetters, redrive } from '../runtime/admin/dead-letters.ts'
 import { type DeadLetter, LETTER_STATES, type LetterState } from '../state/dead-letter.ts'
 import { LETTER_HEADINGS, letterCells, letterJson, letterLines } from './letter-text.ts'
-import { appOption, jsonOption, type SharedOptions, wholeNumber } from './shared-options.ts'
+import { type ChangeFlags, DRY_RUN } from './run-change.ts'
+import { appCommand, changeCommand, EXIT, type SharedOptions, wholeNumber } from './shared-options.ts'
 import { columns, print, report } from './terminal.ts'
 import { withApp } from './with-app.ts'
 
 const TABLE_ROWS = 100
 const SHOWN_CAUSES = 3
 
-type Picking = SharedOptions & Omit<DeadLetterFilter, 'id'> & { readonly all?: boolean }
+type Picking = ChangeFlags & Omit<DeadLetterFilter, 'id'> & { readonly all?: boolean }
 type Listing = Picking & { readonly state?: LetterState[]; readonly limit?: number }
 type Redriving = Picking & { readonly value?: string; readonly valueFile?: string; readonly rate?: number }
 
@@ -27,13 +28,6 @@ function perSecond(text: string): number {
 
 export function addDeadLetterCommands(program: Command): void {
   const group = program.command('dead-letters').description('list, show, redrive or discard dead letters')
-  const command = (name: string, description: string, example: string): Command =>
-    group
-      .command(name)
-      .description(description)
-      .addOption(appOption())
-      .addOption(jsonOption())
-      .addHelpText('after', `\nExample:\n  millrace dead-letters ${name} ${example}`)
   const filtered = (made: Command): Command =>
     made
       .option('--step <name>', 'only those that failed in this step')
@@ -42,17 +36,23 @@ export function addDeadLetterCommands(program: Command): void {
   const picking = (made: Command): Command =>
     filtered(made).argument('[ids...]', 'only these letters', ids).option('--all', 'every open letter')
 
-  filtered(command('list', 'list dead letters, oldest first', '--step order-versions'))
+  filtered(appCommand(group, 'list', 'list dead letters, oldest first', '--step order-versions'))
     .addOption(new Option('--state <states...>', 'the unresolved ones by default').choices(LETTER_STATES))
     .option('--limit <count>', `${TABLE_ROWS} by default, and none with --json`, wholeNumber)
     .action(list)
-  command('show', 'print one letter whole', '17').argument('<id>', "the letter's id", wholeNumber).action(show)
-  picking(command('redrive', 'run letters again, and wait for the result', '--step order-versions --rate 50'))
+  appCommand(group, 'show', 'print one letter whole', '17')
+    .argument('<id>', "the letter's id", wholeNumber)
+    .action(show)
+  picking(
+    changeCommand(group, 'redrive', 'run letters again, and wait for the result', '--step order-versions --rate 50'),
+  )
     .option('--value <text>', "send this in place of one letter's value")
     .addOption(new Option('--value-file <path>', "send this file's bytes in its place").conflicts('value'))
     .option('--rate <per-second>', 'no faster than this', perSecond)
     .action(redriveCommand)
-  picking(command('discard', 'give letters up, and release what they hold', '17 18')).action(discardCommand)
+  picking(changeCommand(group, 'discard', 'give letters up, and release what they hold', '17 18')).action(
+    discardCommand,
+  )
 }
 
 function list({
@@ -64,7 +64,7 @@ function list({
   state: states,
   limit = json ? Infinity : TABLE_ROWS,
 }: Listing): Promise<void> {
-  return withApp(app, async (servers) => {
+  return withApp({ app }, async (servers) => {
     const rows: (string | number)[][] = []
     let count = 0
     for await (const letter of listDeadLetters(() => servers, { step, code, key, states })) {
@@ -85,7 +85,7 @@ async function named(servers: Servers, id: readonly number[]): Promise<DeadLette
 }
 
 async function show(id: number, { app, json }: SharedOptions): Promise<void> {
-  const [letter] = await withApp(app, (servers) => named(servers, [id]))
+  const [letter] = await withApp({ app }, (servers) => named(servers, [id]))
   await print(json ? [letterJson(letter)] : letterLines(letter))
 }
 
@@ -100,7 +100,7 @@ function withPicked<T>(
   if (!all && Object.values(filter).every((given) => given === undefined)) {
     throw new ConfigError('WHICH_LETTERS', 'Name the letters: by id, with --step, --code or --key, or with --all.')
   }
-  return withApp(app, async (servers) => {
+  return withApp({ app }, async (servers) => {
     const odd = (await named(servers, id ?? [])).find(({ state }) => !states.includes(state))
     if (odd) throw new ConfigError('LETTER_NOT_OPEN', `The state of dead letter ${odd.id} is ${odd.state}, not open.`)
     return work(servers, filter)
@@ -108,13 +108,14 @@ function withPicked<T>(
 }
 
 async function redriveCommand(id: number[] | undefined, options: Redriving): Promise<void> {
-  const { json, rate, valueFile } = options
+  const { json, rate, valueFile, dryRun } = options
   const value = valueFile === undefined ? options.value : await readValue(valueFile)
   const [outcome, causes] = await withPicked(id, options, ['open'], async (servers, filter) => {
-    const done = await redrive(servers, filter, { value, rate })
+    const done = await redrive(servers, filter, { value, rate, dryRun })
     return [done, done.failed > 0 ? await firstCauses(servers, filter) : []] as const
   })
   const { redriven, failed, waiting, notAsked } = outcome
+  if (dryRun && !json) return print([`${notAsked} would be redriven.`, DRY_RUN])
   const lines = [
     `${redriven} redriven, ${failed} failed again.`,
     ...causes,
@@ -122,7 +123,7 @@ async function redriveCommand(id: number[] | undefined, options: Redriving): Pro
     ...(notAsked > 0 ? [`${notAsked} had not had their turn, and stay open.`] : []),
   ]
   await print(json ? [JSON.stringify(outcome)] : lines)
-  if (failed + waiting > 0) process.exitCode = 2
+  if (failed + waiting > 0) process.exitCode = EXIT.badNews
 }
 
 async function firstCauses(servers: Servers, filter: DeadLetterFilter): Promise<string[]> {
@@ -141,8 +142,15 @@ function readValue(path: string): Promise<Buffer> {
 }
 
 async function discardCommand(id: number[] | undefined, options: Picking): Promise<void> {
+  const { json, dryRun } = options
   const discarded = await withPicked(id, options, ['open', 'redrive'], (servers, filter) =>
-    discard(servers, filter, {}),
+    discard(servers, filter, { dryRun }),
   )
-  await print([options.json ? JSON.stringify({ discarded }) : `${discarded} discarded.`])
+  await print(
+    json
+      ? [JSON.stringify({ discarded, dryRun })]
+      : dryRun
+        ? [`${discarded} would be discarded.`, DRY_RUN]
+        : [`${discarded} discarded.`],
+  )
 }

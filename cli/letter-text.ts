@@ -1,6 +1,8 @@
 import { isUtf8 } from 'node:buffer'
+import { iso } from '../core/describe-time.ts'
 import type { DeadLetter } from '../state/dead-letter.ts'
 import { taskName } from '../state/task-id.ts'
+import { fields } from './terminal.ts'
 
 const SHORT = 60
 
@@ -15,8 +17,8 @@ function text(bytes: Buffer | null): string {
   return value === null ? '(none)' : typeof value === 'string' ? value : `(base64) ${value.base64}`
 }
 
-const iso = (time: number): string => new Date(time).toISOString()
-const short = (long: string): string => (long.length > SHORT ? `${long.slice(0, SHORT - 3).toWellFormed()}...` : long)
+export const short = (long: string): string =>
+  long.length > SHORT ? `${long.slice(0, SHORT - 3).toWellFormed()}...` : long
 
 export const LETTER_HEADINGS = ['id', 'failed at', 'state', 'attempts', 'step', 'code', 'key', 'error']
 
@@ -45,10 +47,9 @@ function originText({ origin }: DeadLetter): string {
   return `${origin.as === 'delete' ? 'a delete in' : origin.as ? 'the input of' : 'the output of'} step ${origin.step}`
 }
 
-/** Later lines of a field are indented, so that none can pass for another field. */
 export function letterLines(letter: DeadLetter): string[] {
   const { id, state, resolvedAt, attempts, step, code, error, failedAt, timestamp, key, value, patch, headers } = letter
-  const fields = [
+  return fields([
     ['id', id],
     ['state', `${state}${resolvedAt ? ` at ${iso(resolvedAt)}` : ''}`],
     ['failed', `at ${iso(failedAt)} in step ${step} of task ${taskName(letter)}, after ${attempts} redrives`],
@@ -56,9 +57,8 @@ export function letterLines(letter: DeadLetter): string[] {
     ['origin', originText(letter)],
     ['timestamp', timestamp],
     ['key', text(key)],
-    ...headers.map(([name, content]) => ['header', `${name}: ${text(content)}`]),
+    ...headers.map(([name, content]) => ['header', `${name}: ${text(content)}`] as const),
     ['value', text(value)],
-    ...(patch ? [['patch', text(patch)]] : []),
-  ]
-  return fields.map(([name, field]) => String(name).padEnd(11) + String(field).replaceAll('\n', '\n'.padEnd(12)))
+    ['patch', patch && text(patch)],
+  ])
 }

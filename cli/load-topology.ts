@@ -3,6 +3,8 @@ import { pathToFileURL } from 'node:url'
 import { ConfigError } from '../core/errors.ts'
 import { isTopology, type Topology } from '../topology/topology.ts'
 
+export const TOPOLOGY = 'a module whose default export is a topology'
+
 /** The file's default export, or else its only exported topology. */
 export async function loadTopology(path: string): Promise<Topology> {
   if (!existsSync(path) || !statSync(path).isFile())

@@ -1,23 +1,23 @@
 import type { Command } from 'commander'
 import { reconcile } from '../runtime/admin/reconcile.ts'
 import { type Reconciliation, sumOf } from '../runtime/admin/reconciliation.ts'
-import { appOption, jsonOption, type SharedOptions } from './shared-options.ts'
+import { appCommand, EXIT, type SharedOptions } from './shared-options.ts'
 import { columns, print } from './terminal.ts'
 import { withApp } from './with-app.ts'
 
 export function addReconcileCommand(program: Command): void {
-  program
-    .command('reconcile')
-    .description('account for every record, step by step; exits with 2 if something does not add up')
+  appCommand(
+    program,
+    'reconcile',
+    'account for every record, step by step; exits with 2 if something does not add up',
+    '--from 2027-01-02 --to 2027-01-03',
+  )
     .option('--from <time>', 'count from this time, such as 2027-01-02T10:00:00Z')
     .option('--to <time>', 'count up to this time')
-    .addOption(appOption())
-    .addOption(jsonOption())
-    .addHelpText('after', '\nExample:\n  millrace reconcile --from 2027-01-02 --to 2027-01-03')
     .action(async ({ app, json, from, to }: SharedOptions & { from?: string; to?: string }) => {
-      const result = await withApp(app, (servers) => reconcile(servers, { from, to }))
+      const result = await withApp({ app, kafka: true }, (servers) => reconcile(servers, { from, to }))
       await print(json ? [JSON.stringify(result)] : describe(result))
-      if (result.imbalances.length > 0) process.exitCode = 2
+      if (result.imbalances.length > 0) process.exitCode = EXIT.badNews
     })
 }
 

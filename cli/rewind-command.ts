@@ -2,7 +2,8 @@ import { type Command, InvalidArgumentError, Option } from 'commander'
 import { toTime } from '../core/time.ts'
 import { rewind } from '../runtime/admin/rewind.ts'
 import type { RewindOptions } from '../runtime/admin/rewind-plan.ts'
-import { appOption, jsonOption, type SharedOptions, wholeNumber } from './shared-options.ts'
+import { DRY_RUN } from './run-change.ts'
+import { changeCommand, type SharedOptions, wholeNumber } from './shared-options.ts'
 import { columns, print } from './terminal.ts'
 import { withApp } from './with-app.ts'
 
@@ -16,9 +17,12 @@ function target(given: string): RewindOptions['to'] {
 }
 
 export function addRewindCommand(program: Command): void {
-  program
-    .command('rewind')
-    .description('make a stopped app read its input again')
+  changeCommand(
+    program,
+    'rewind',
+    'make a stopped app read its input again',
+    '--to 2027-01-02T10:00:00Z --state keep --dry-run',
+  )
     .requiredOption('--to <target>', 'earliest, an ISO 8601 time, or an offset', target)
     .addOption(
       new Option('--state <choice>', 'what becomes of stores and deadlines')
@@ -27,18 +31,14 @@ export function addRewindCommand(program: Command): void {
     )
     .option('--topic <name>', 'only this input')
     .option('--partition <number>', 'only this partition', wholeNumber)
-    .option('--dry-run', 'say what would happen, and change nothing')
-    .addOption(appOption())
-    .addOption(jsonOption())
-    .addHelpText('after', '\nExample:\n  millrace rewind --to 2027-01-02T10:00:00Z --state keep --dry-run')
     .action(async ({ app, json, ...options }: SharedOptions & RewindOptions) => {
-      const result = await withApp(app, (servers) => rewind(servers, options))
+      const result = await withApp({ app, kafka: true }, (servers) => rewind(servers, options))
       const moves = result.moves.map(({ topic, partition, from, to }) => [topic, partition, from, to])
       const lines = [
         ...columns([['topic', 'partition', 'from', 'to'], ...moves]),
         '',
         ...result.statement,
-        options.dryRun ? 'This was a dry run: nothing has changed.' : 'Rewound. It takes effect when the app starts.',
+        options.dryRun ? DRY_RUN : 'Rewound. It takes effect when the app starts.',
       ]
       await print(json ? [JSON.stringify(result)] : lines)
     })

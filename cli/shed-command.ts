@@ -2,15 +2,17 @@ import { Argument, type Command, Option } from 'commander'
 import { ConfigError } from '../core/errors.ts'
 import { duration } from '../core/units.ts'
 import type { Servers } from '../runtime/admin/admin-host.ts'
+import type { Change } from '../runtime/admin/change.ts'
 import { endShedding, SHEDDABLE, type Sheddable, shed } from '../runtime/admin/shed.ts'
 import { readControls, shedRank } from '../runtime/setup/controls.ts'
 import { readOutline } from '../runtime/setup/outline.ts'
 import { PRIORITIES } from '../topology/step.ts'
-import { appOption, jsonOption, type SharedOptions } from './shared-options.ts'
+import { type ChangeFlags, runChange } from './run-change.ts'
+import { changeCommand } from './shared-options.ts'
 import { columns, print } from './terminal.ts'
 import { withApp } from './with-app.ts'
 
-interface Options extends SharedOptions {
+interface Options extends ChangeFlags {
   readonly for?: string
   readonly reason?: string
   readonly end?: boolean
@@ -28,17 +30,17 @@ async function sourcesOf({ app, backend, clock }: Servers) {
 }
 
 export function addShedCommand(program: Command): void {
-  program
-    .command('shed')
-    .description('pause the sources of a priority and below on every instance, or show which are paused')
+  changeCommand(
+    program,
+    'shed',
+    'pause the sources of a priority and below on every instance, or show which are paused',
+    'low --for 1h --reason "ERP upgrade"',
+  )
     .addArgument(new Argument('[priority]', 'their records stay in Kafka').choices(SHEDDABLE))
     .option('--for <duration>', 'such as 1h')
     .option('--reason <text>', "for the instances' logs")
     .addOption(new Option('--end', 'end all shedding now').conflicts(['for', 'reason']))
-    .addOption(appOption())
-    .addOption(jsonOption())
-    .addHelpText('after', '\nExample:\n  millrace shed low --for 1h --reason "ERP upgrade"')
-    .action(async (priority: Sheddable | undefined, { app, json, end, reason, for: given }: Options) => {
+    .action(async (priority: Sheddable | undefined, { app, json, dryRun, end, reason, for: given }: Options) => {
       if ((priority === undefined) !== (given === undefined)) {
         throw new ConfigError(
           'BAD_OPTION',
@@ -46,9 +48,12 @@ export function addShedCommand(program: Command): void {
         )
       }
       const order = given === undefined ? undefined : { for: duration(given.trim(), '--for'), reason }
-      const sources = await withApp(app, async (servers) => {
-        if (priority && order) await shed(servers, priority, order)
-        else if (end) await endShedding(servers, {})
+      const apply = (servers: Servers): Promise<Change> =>
+        priority && order ? shed(servers, priority, { ...order, dryRun }) : endShedding(servers, { dryRun })
+      const changes = end || priority !== undefined
+      if (changes && dryRun) return runChange({ app, json, dryRun }, apply)
+      const sources = await withApp({ app }, async (servers) => {
+        if (changes) await apply(servers)
         return sourcesOf(servers)
       })
       const rows = sources.map(({ topic, priority, until = '-', reason = '' }) => [topic, priority, until, reason])

@@ -2,8 +2,9 @@ import { describe, expect, onTestFinished, test, vi } from 'vitest'
 import { FencedError } from '../core/errors.ts'
 import { VirtualClock } from '../core/virtual-clock.ts'
 import { MemoryCluster } from '../runtime/memory/memory-cluster.ts'
-import { type TransportWorld, transportContract } from './support/transport-contract.ts'
+import { transportContract } from './support/transport-contract.ts'
 import { batchOf, follow, publish, RecordingMember, readyPublisher, TIMESTAMP } from './support/transport-probes.ts'
+import type { TransportWorld } from './support/transport-scene.ts'
 
 const p0 = { topic: 'orders', partition: 0 }
 const p1 = { topic: 'orders', partition: 1 }

@@ -41,7 +41,7 @@ async function runInstance(name: string): Promise<void> {
   }
   const millrace = join(import.meta.dirname, '../../scripts/millrace')
   const instance = await workspace.start(name, millrace, ['run', join(import.meta.dirname, 'topology.ts')], env)
-  console.log(`${name}: process ${instance.pid}, http://127.0.0.1:${port}/metrics`)
+  console.log(`${name}: process ${instance.pid}, status page and /metrics at http://127.0.0.1:${port}`)
   signal.addEventListener('abort', () => instance.kill('SIGTERM'))
   if (signal.aborted) instance.kill('SIGTERM')
   const status = await instance.ended

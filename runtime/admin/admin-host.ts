@@ -9,6 +9,7 @@ import { outlineOf, readOutline, type StageOutline } from '../setup/outline.ts'
 import type { Transport } from '../transport.ts'
 
 const POLL_MS = 100
+const SLOW_MS = 5000
 /** Outlasts a takeover after a crash. */
 const PATIENCE_MS = 30_000
 
@@ -22,7 +23,7 @@ export interface Servers {
   awaitCommands?(): Promise<void>
   /** Has the instances report their keys and their tasks. A live app's do so by themselves. */
   awaitReports?(): Promise<void>
-  /** Hears how long work is getting on. */
+  /** Hears how long work is getting on. Empty text ends that. */
   onProgress?(text: string): void
 }
 
@@ -52,11 +53,15 @@ export function kafkaOf({ transport }: Servers): Transport {
 }
 
 /** Waits while the tasks bring `left` down. Returns false if they stop before it is 0. */
-export async function awaitTasks({ clock, awaitCommands }: Servers, left: () => Promise<number>): Promise<boolean> {
+export async function awaitTasks(
+  { clock, awaitCommands, onProgress }: Servers,
+  left: () => Promise<number>,
+): Promise<boolean> {
   for (let least = Infinity, movedAt = 0; ; await sleep(clock, POLL_MS)) {
     await awaitCommands?.()
     const count = await left()
     if (count === 0 || awaitCommands) return count === 0
+    if (clock.now() - movedAt > SLOW_MS && count === least) onProgress?.(`Waiting for the app: ${count} left`)
     if (count < least) [least, movedAt] = [count, clock.now()]
     if (clock.now() - movedAt >= PATIENCE_MS) return false
   }

@@ -28,7 +28,6 @@ import {
   type RedriveOutcome,
   redrive,
 } from './dead-letters.ts'
-import { pick } from './locate.ts'
 import { reconcile } from './reconcile.ts'
 import type { Reconciliation, TimeRange } from './reconciliation.ts'
 import { type ResolveOptions, resolve } from './resolve.ts'
@@ -37,7 +36,7 @@ import { type SkipOptions, skip } from './skip.ts'
 import { readKey, type StoredItem, scanStore, storeOf } from './state-queries.ts'
 import { type AppStatus, readStatus } from './status.ts'
 import { type PauseOptions, pause, type ResumeOptions, resume, steerBreaker } from './steering.ts'
-import { listStores, type StoreInfo } from './stores.ts'
+import { findStore, listStores, type StoreInfo } from './stores.ts'
 import { type Trace, trace } from './trace.ts'
 
 /** Works through MySQL, so it answers for every instance of the app, as of their last checkpoints. */
@@ -144,7 +143,7 @@ export function createAdmin(hostOf: () => AdminHost | Promise<AdminHost>): Admin
 
     async *export(store) {
       const host = await hostOf()
-      const found = pick(await listStores(host), 'store', typeof store === 'string' ? store : store.name)
+      const found = await findStore(host, typeof store === 'string' ? store : store.name)
       for await (const page of scanStore(host, found)) yield* page
     },
   }

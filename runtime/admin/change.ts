@@ -20,11 +20,12 @@ export const changeShape = z.strictObject({ dryRun: z.boolean().optional(), conf
 
 /** Returns whether to go ahead. The change is then in the history, even if it goes on to fail. */
 export async function approve(
-  { backend, clock }: Servers,
+  { backend, clock, onProgress }: Servers,
   command: string,
   statement: readonly string[],
   { dryRun, confirm }: ChangeOptions,
 ): Promise<boolean> {
+  onProgress?.('')
   if (dryRun) return false
   if (confirm && (await confirm(statement)) !== true) throw new ConfigError('NOT_CONFIRMED', 'Nothing has changed.')
   const by = `${process.env.SUDO_USER ?? process.env.USER ?? process.env.USERNAME ?? 'unknown'}@${hostname()}`

@@ -2,6 +2,7 @@ import { type AnyStore, recordsName } from '../../state/stores.ts'
 import { deadlinesName } from '../../topology/step.ts'
 import type { StageOutline } from '../setup/outline.ts'
 import type { AdminHost } from './admin-host.ts'
+import { pick } from './locate.ts'
 
 export interface StoreInfo {
   readonly name: string
@@ -31,4 +32,8 @@ export async function listStores({ outline, backend }: AdminHost): Promise<Store
       ({ name, isLedger }): StoreInfo => ({ name, kind: isLedger ? 'ledger' : 'rows', retentionMs: Infinity }),
     ),
   ]
+}
+
+export async function findStore(host: AdminHost, name: string): Promise<StoreInfo> {
+  return pick(await listStores(host), 'store', name)
 }

@@ -47,8 +47,12 @@ function sampleOf(at: number, progresses: readonly (string | undefined)[]): Samp
 
 function verdict({ problems, tasks }: AppStatus): Markup {
   if (problems.length > 0) return html`<strong class="bad">Needs attention</strong>`
-  if (tasks.some(({ state }) => state === 'paused')) return html`<strong class="warn">Paused</strong>`
-  return tasks.some(lags) ? html`<strong class="warn">Lagging</strong>` : html`<strong class="good">Healthy</strong>`
+  const words = [tasks.some(({ state }) => state === 'paused') && 'Paused', tasks.some(lags) && 'Lagging'].filter(
+    Boolean,
+  )
+  return words.length > 0
+    ? html`<strong class="warn">${words.join(', ')}</strong>`
+    : html`<strong class="good">Healthy</strong>`
 }
 
 function problemsSection(problems: readonly string[]): Content {

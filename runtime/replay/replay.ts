@@ -33,8 +33,11 @@ export interface ReplayOptions {
 }
 
 export interface Line {
-  readonly number: number
+  /** For a topic's record, words that say where it is. */
+  readonly number: number | string
   readonly bytes: Buffer
+  /** If it came from a topic. */
+  readonly record?: RawRecord
 }
 
 export interface ReplaySummary {
@@ -108,10 +111,18 @@ export class Replay {
     }
   }
 
-  async #take({ number, bytes: value }: Line): Promise<void> {
-    const { key, time = this.#app?.clock.now() ?? Date.now() } = fieldsOf(value, this.#options)
+  async #take({ number, bytes: value, record: raw }: Line): Promise<void> {
+    const { key, time = raw ? Math.max(0, raw.timestamp) : (this.#app?.clock.now() ?? Date.now()) } = fieldsOf(
+      value,
+      this.#options,
+    )
     const timestamp = typeof time === 'number' ? Math.floor(time) : NO_TIME
-    const record = { key: this.#keyOf(key, value), value, timestamp, headers: [[LINE_HEADER, String(number)] as const] }
+    const record = {
+      key: raw && this.#options.key === undefined ? raw.key : this.#keyOf(key, value),
+      value: raw ? raw.value : value,
+      timestamp,
+      headers: [[LINE_HEADER, String(number)] as const, ...(raw?.headers ?? [])],
+    }
     if (!this.#app && timestamp === NO_TIME) return void this.#early.push(record)
     const app = this.#app ?? (await this.#start(timestamp))
     if (timestamp > app.clock.now()) await app.advanceTo(timestamp)
@@ -142,7 +153,7 @@ export class Replay {
       onRecord: (topic, _, record) => this.#output.committed(topic, `${outputLine(topic, sinks.get(topic), record)}\n`),
       onOutput: (topic) => this.#output.emitted(topic),
       screen: ({ timestamp, value }: RawRecord) => {
-        if (timestamp === NO_TIME) throw fieldsOf(value as Buffer, this.#options).time
+        if (timestamp === NO_TIME) throw fieldsOf(value ?? Buffer.alloc(0), this.#options).time
       },
     })
     this.#app = app
@@ -164,7 +175,7 @@ export class Replay {
   }
 }
 
-function sourceOf({ stages }: Topology, name: string | undefined): SourceStep {
+export function sourceOf({ stages }: Topology, name: string | undefined): SourceStep {
   const sources = stages.flatMap((stage) => stage.sources).filter(({ internal }) => !internal)
   const matching = sources.filter((source) => name === undefined || source.name === name)
   if (matching.length === 1) return matching[0]

@@ -1,7 +1,7 @@
 import { spawn } from 'node:child_process'
 import { once } from 'node:events'
 import { existsSync } from 'node:fs'
-import { join } from 'node:path'
+import { delimiter, join, resolve } from 'node:path'
 
 const root = join(import.meta.dirname, '..', '..')
 
@@ -26,4 +26,9 @@ export async function installTool(source: 'conda' | 'kafka' | 'debian', name: st
   const [code] = await once(installer, 'close')
   if (code !== 0) throw new ToolUnavailableError(`Installing ${name} failed:\n${output.trim().slice(-2000)}`)
   return folder
+}
+
+export function onPath(program: string): string | undefined {
+  const folders = process.env.PATH?.split(delimiter) ?? []
+  return folders.map((folder) => resolve(folder, program)).find(existsSync)
 }

@@ -1,6 +1,5 @@
-import { existsSync } from 'node:fs'
-import { delimiter, join, resolve } from 'node:path'
-import { installTool } from './install-tool.ts'
+import { join } from 'node:path'
+import { installTool, onPath } from './install-tool.ts'
 
 /** Paths of the two programs. */
 export interface Prometheus {
@@ -15,9 +14,4 @@ export async function findPrometheus(): Promise<Prometheus> {
   if (server && promtool) return { server, promtool }
   const bin = join(await installTool('debian', 'prometheus', 'prometheus'), 'usr', 'bin')
   return { server: join(bin, 'prometheus'), promtool: join(bin, 'promtool') }
-}
-
-function onPath(program: string): string | undefined {
-  const folders = process.env.PATH?.split(delimiter) ?? []
-  return folders.map((folder) => resolve(folder, program)).find(existsSync)
 }

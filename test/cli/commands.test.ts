@@ -22,3 +22,20 @@ test.each([
   expect(outcome).toMatchObject({ status: 1, stdout: '', stderr: expect.stringMatching(cause) })
   expect(outcome.stderr).not.toMatch(/^\s+at /m)
 })
+
+test('every command has an example, and all but run have --json', () => {
+  const listed = (help) =>
+    [...help.matchAll(/^ {2}([a-z][a-z-]+)(?: [[<]\S+)* {2}/gm)]
+      .map(([, name]) => name)
+      .filter((name) => name !== 'help')
+  const leaves = (path) => {
+    const { stdout } = millrace([...path, '--help'])
+    return stdout.includes('[command]')
+      ? listed(stdout.slice(stdout.indexOf('--help'))).flatMap((name) => leaves([...path, name]))
+      : [[path.join(' '), stdout]]
+  }
+  const all = leaves([])
+  expect(all.length).toBeGreaterThan(30)
+  expect(all.filter(([name, help]) => !help.includes(`Example:\n  millrace ${name}`)).map(([name]) => name)).toEqual([])
+  expect(all.filter(([, help]) => !help.includes('  --json')).map(([name]) => name)).toEqual(['run'])
+}, 120_000)

@@ -1,36 +1,19 @@
 import { spawnSync } from 'node:child_process'
-import { writeFile } from 'node:fs/promises'
-import { join } from 'node:path'
 import { Consumer, ListOffsetTimestamps } from '@platformatic/kafka'
 import { Counter, Registry } from 'prom-client'
 import { describe, expect, onTestFinished, test } from 'vitest'
-import { freePort } from '../../scripts/services/free-port.ts'
-import { Workspace } from '../../scripts/services/workspace.ts'
 import { deploy, get, order } from '../support/deployment.ts'
+import { scrape } from '../support/scrape.ts'
 import { kafkaBrokers, mysqlUrl, prometheus } from '../support/services.ts'
 import { sumOf } from '../support/sum-of.ts'
-
-/** Starts a Prometheus that scrapes the port, and returns how to ask it for one number. */
-async function scrape(target: number): Promise<(query: string) => Promise<number>> {
-  const workspace = new Workspace('prometheus')
-  onTestFinished(() => workspace.close())
-  const port = await freePort()
-  const job = { job_name: 'millrace', scrape_interval: '1s', static_configs: [{ targets: [`127.0.0.1:${target}`] }] }
-  await writeFile(join(workspace.folder, 'config.yml'), JSON.stringify({ scrape_configs: [job] }))
-  const flags = ['--config.file=config.yml', '--storage.tsdb.path=data', `--web.listen-address=127.0.0.1:${port}`]
-  await workspace.start('prometheus', prometheus!.server, flags)
-  return async (query) => {
-    const answer = await get(port, `/api/v1/query?${new URLSearchParams({ query })}`)
-    return Number(JSON.parse(await answer.text()).data.result[0]?.value[1])
-  }
-}
 
 describe.skipIf(!kafkaBrokers || !mysqlUrl)('metrics', () => {
   test.skipIf(!prometheus)('Prometheus scrapes counts that add up, and promtool has no complaint', async () => {
     const job = await deploy({ WAREHOUSE_MAX_SIZE: '2', MILLRACE_START: 'earliest' }, 1)
     await job.send(order('A1'), order('A1'), { value: null }, order('A2'), order('A3'))
     const { port } = await job.runCli()
-    const ask = await scrape(port)
+    const query = await scrape([port])
+    const ask = async (text) => (await query(text))[0]
     const expected = {
       up: 1,
       [`millrace_records_in_total{topic="${job.topics.requests}"}`]: 5,

@@ -3,6 +3,7 @@ import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { json, topic, topology } from 'millrace'
 import { beforeAll, describe, type TestContext, test, vi } from 'vitest'
+import { checkDeploy, optionsFromEnv } from '../../index.ts'
 import { freePort } from '../../scripts/services/free-port.ts'
 import { type MysqlService, runSql, startMysql } from '../../scripts/services/mysql.ts'
 import { type Certificates, createCertificates } from '../support/certificates.ts'
@@ -132,6 +133,16 @@ describe
       }
     })
 
+    test('check names a right that is missing on a topic', async (context) => {
+      const scene = securedScene(context)
+      await provide(scene, KAFKA_RIGHTS, scene.group, [scene.input.name], [scene.output.name])
+      await revoke(scene, 'Write', 'Each output')
+      const findings = await checkDeploy(scene.copies, optionsFromEnv({ ...scene.env, ...Object.values(LOGINS)[0]() }))
+      context
+        .expect(findings.filter(({ level }) => level === 'fail'))
+        .toEqual([{ subject: `topic ${scene.output.name}`, level: 'fail', message: 'Grant Write to this user.' }])
+    })
+
     test.for(Object.keys(LOGINS))(
       'with %s and the documented rights, run and resolve work and show no secret',
       async (login, context) => {
@@ -166,6 +177,9 @@ describe
           .toBeGreaterThan(0n)
         const served = await Promise.all(['/readyz', '/metrics'].map(async (path) => (await get(port, path)).text()))
         expect(await scene.resolve()).toBe('No task is stopped.\nexit 0')
+        const check = scene.launch(['check', RUN[1]])
+        expect(await check.status, check.output()).toBe(0)
+        served.push(check.output(), await (await get(port, '/')).text())
         first.kill('SIGTERM')
 
         expect(await first.status).toBe(0)

@@ -14,7 +14,7 @@ export type Variables = Readonly<Record<string, string>>
 /** Keeps every batch open, however long the loading takes. */
 export const NO_DEADLINES: Variables = { WAREHOUSE_IDLE: '1d', WAREHOUSE_MAX_WAIT: '1d' }
 
-const ROOT = join(import.meta.dirname, '..', '..')
+export const ROOT = join(import.meta.dirname, '..', '..')
 const STALL_MS = 180_000
 const LOG_CHARACTERS = 2000
 
@@ -22,13 +22,13 @@ const LOG_CHARACTERS = 2000
 export class Instance {
   readonly pid: number
   readonly #child: ChildProcess
-  readonly #port: number
+  readonly port: number
   readonly #ended: Promise<unknown>
   #log = ''
   #signalled = false
 
   constructor(env: Variables, port: number) {
-    this.#port = port
+    this.port = port
     this.#child = spawn('scripts/millrace', ['run', 'examples/warehouse/topology.ts'], {
       cwd: ROOT,
       env: { PATH: process.env.PATH, ...env, MILLRACE_HTTP_PORT: `${port}` },
@@ -51,7 +51,7 @@ export class Instance {
 
   /** 0 until it serves its metrics. */
   async runningTasks(): Promise<number> {
-    const metrics = await fetch(`http://127.0.0.1:${this.#port}/metrics`).then(
+    const metrics = await fetch(`http://127.0.0.1:${this.port}/metrics`).then(
       (reply) => reply.text(),
       () => '',
     )
@@ -75,12 +75,12 @@ export class Job {
   readonly #namespace = `limits${++Job.#count}`
   readonly #app = `${this.#namespace}.warehouse`
   readonly #servers: Servers
-  readonly #env: Variables
+  readonly env: Variables
   readonly #instances: Instance[] = []
 
   constructor(servers: Servers, input: OrderTopic, env: Variables) {
     this.#servers = servers
-    this.#env = {
+    this.env = {
       KAFKA_BROKERS: servers.kafka.brokers.join(','),
       MYSQL_URL: servers.mysql.url,
       MILLRACE_NAMESPACE: this.#namespace,
@@ -99,7 +99,7 @@ export class Job {
       ])
       await createTopics(this.#servers.kafka.brokers, Object.fromEntries(outputs))
     }
-    const instance = new Instance(this.#env, await freePort())
+    const instance = new Instance(this.env, await freePort())
     this.#instances.push(instance)
     return instance
   }

@@ -1,4 +1,4 @@
-// Measures takeover time and resident memory on real servers, and fails if one is over its limit. It needs Linux.
+// Measures takeover time, the time of commands and resident memory on real servers, and fails if one is over its limit. It needs Linux.
 
 import { Argument, Command, Option } from 'commander'
 import { startServers } from '../../bench/servers.ts'
@@ -7,10 +7,11 @@ import { positive } from '../support/positive.ts'
 import { describeFigure, type Figure, passes } from './figure.ts'
 import { backlog, openBatches, outage, type Profile } from './memory.ts'
 import { loadOrders, type OrderTopic } from './orders.ts'
+import { reads } from './reads.ts'
 import { takeover } from './takeover.ts'
 
 /** In the order in which they run. The outage is last, since it breaks this script's own connections too. */
-const NAMES = ['takeover-small', 'takeover-large', 'open-batches', 'backlog', 'outage'] as const
+const NAMES = ['takeover-small', 'takeover-large', 'reads', 'reads-wide', 'open-batches', 'backlog', 'outage'] as const
 const SETTINGS = ['default', 'small']
 const BACKLOG_WAREHOUSES = 2000
 
@@ -56,6 +57,13 @@ async function sharedBacklog(): Promise<OrderTopic> {
 const scenarios: Record<(typeof NAMES)[number], () => Promise<AsyncIterable<Figure>>> = {
   'takeover-small': async () => takeover(servers, scaled(10_000), rounds),
   'takeover-large': async () => takeover(servers, scaled(5_000_000), rounds),
+  reads: async () => reads(servers, await loadOrders(servers, 'reads', scaled(5e6), scaled(200)), '5 million orders'),
+  'reads-wide': async () =>
+    reads(
+      servers,
+      await loadOrders(servers, 'wide', scaled(1e6), scaled(1e6), 100),
+      'a million keys on 100 partitions',
+    ),
   'open-batches': async () =>
     openBatches(servers, profiles, await loadOrders(servers, 'open', scaled(1e6), scaled(1e6))),
   backlog: async () => backlog(servers, profiles, await sharedBacklog()),

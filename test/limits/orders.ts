@@ -6,7 +6,7 @@ import { createTopics } from '../../scripts/services/topics.ts'
 export const PARTITIONS = 6
 
 /** One-to-one on 32-bit numbers, so that keys do not reach MySQL in the order of its indexes. */
-function scatter(number: number): string {
+export function scatter(number: number): string {
   return (Math.imul(number, 0x9e3779b1) >>> 0).toString(36)
 }
 
@@ -35,9 +35,10 @@ export async function loadOrders(
   name: string,
   records: number,
   warehouses: number,
+  partitions = PARTITIONS,
 ): Promise<OrderTopic> {
-  await createTopics(servers.kafka.brokers, { [name]: PARTITIONS })
-  const workload = { orders: ordersFor(warehouses), keyed: false, partitions: PARTITIONS }
+  await createTopics(servers.kafka.brokers, { [name]: partitions })
+  const workload = { orders: ordersFor(warehouses), keyed: false, partitions }
   const topic = {
     name,
     records: 0,

@@ -1,9 +1,11 @@
+import { silentLogger } from '../../core/logger.ts'
 import { json, store, topic, topology } from '../../index.ts'
 import { createAdmin } from '../../runtime/admin/admin.ts'
 import { readAdminHost } from '../../runtime/admin/admin-host.ts'
 import { pollCommands, pollKafka } from '../../runtime/instance/chores.ts'
 import { sendReport } from '../../runtime/instance/report.ts'
 import { choose, stoppedTasks } from '../../runtime/instance/stops.ts'
+import { makePlan } from '../../runtime/setup/make-plan.ts'
 import { World } from '../simulation/world.ts'
 
 export const input = topic('input', { value: json() })
@@ -41,6 +43,7 @@ export async function scene(job = sums) {
       stage.machine = world.launch(topology)
       await settle()
     },
+    rehearse: (topology) => makePlan({ ...world.servers, logger: silentLogger }, topology, 'simulated'),
     async stop() {
       await Promise.all([stage.machine.stop(), settle()])
     },

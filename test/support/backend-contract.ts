@@ -177,6 +177,33 @@ export function backendContract(create: () => Backend): void {
     expect(await backend.readCommands()).toEqual([ids[0], ids[2]].map((id) => ({ ...command, id })))
   })
 
+  test('rows can be scanned a page at a time, renamed and dropped', async () => {
+    const put = ['a', 'b', 'c'].flatMap((key) =>
+      ['', 'x'].map((subKey) => ({ key, subKey, value: '1', expiresAt: Infinity })),
+    )
+    await (await own(backend)).commit({ rows: { put } })
+    await backend.renameStores([
+      ['counts', 'old'],
+      ['flush', 'counts'],
+    ])
+    const shard = { name: 'old', partition: 0 }
+    expect([...(await backend.scanRows(shard, undefined, 3)), ...(await backend.scanRows(shard, put[2], 9))]).toEqual(
+      put,
+    )
+    expect(await backend.scanRows(COUNTS, undefined, 9)).toEqual([])
+    for (const name of ['old', 'old']) await backend.dropStore(name)
+    expect(await backend.readNames()).toEqual([
+      { name: 'counts', isLedger: false },
+      { name: 'orders', isLedger: true },
+    ])
+  })
+
+  test('changes come back newest first', async () => {
+    const changes = [1, 2, 3].map((at) => ({ at, by: "Hà's", command: 'pause', detail: 'a\nb' }))
+    for (const change of changes) await backend.recordChange(change)
+    expect(await backend.readChanges(2)).toEqual([changes[2], changes[1]])
+  })
+
   describe('dead letters', () => {
     test('come back as they went in, with empty apart from null', async () => {
       const bytes = Buffer.from([0, 0xff, 0x27, 0x5c])

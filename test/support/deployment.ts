@@ -1,6 +1,7 @@
 import { type ChildProcess, spawn } from 'node:child_process'
 import { once } from 'node:events'
 import { join } from 'node:path'
+import { text } from 'node:stream/consumers'
 import { type App, type AppOptions, createApp, optionsFromEnv } from 'millrace'
 import { expect, onTestFinished } from 'vitest'
 import type { TransferRequest } from '../../examples/warehouse/request.ts'
@@ -38,6 +39,8 @@ export interface Deployment {
   /** Resolves once it is ready. */
   startApp(env?: Variables, options?: Partial<AppOptions>): Promise<App>
   runCli(env?: Variables): Promise<Cli>
+  /** Runs a command to its end. */
+  millrace(...args: string[]): Promise<{ status: number | string; stdout: string; stderr: string }>
 }
 
 export const ROOT: string = join(import.meta.dirname, '..', '..')
@@ -107,6 +110,11 @@ export async function deploy(variables: Variables = {}, partitions = 3): Promise
       await app.start()
       await expect.poll(() => app.health().problems, { interval: 20 }).toEqual([])
       return app
+    },
+    async millrace(...args) {
+      const { child, ended } = launch('scripts/millrace', args, env)
+      const [status, stdout, stderr] = await Promise.all([ended, text(child.stdout!), text(child.stderr!)])
+      return { status, stdout, stderr }
     },
     async runCli(more = {}) {
       const port = await freePort()

@@ -4,6 +4,7 @@ import { relative } from 'node:path'
 import { Admin } from '@platformatic/kafka'
 import { createConnection, escapeId, type RowDataPacket } from 'mysql2/promise'
 import type { TestProject } from 'vitest/node'
+import { findChromium } from '../../scripts/services/chromium.ts'
 import { ToolUnavailableError } from '../../scripts/services/install-tool.ts'
 import { startKafka } from '../../scripts/services/kafka.ts'
 import { runSql, startMysql } from '../../scripts/services/mysql.ts'
@@ -15,6 +16,7 @@ type Defer = (cleanUp: () => Promise<void>) => void
 const REMEDIES = {
   kafkaBrokers: 'Install Java 17 and Maven, or point MILLRACE_TEST_KAFKA_BROKERS at a running Kafka.',
   mysqlUrl: 'Install micromamba, or point MILLRACE_TEST_MYSQL_URL at a running MySQL.',
+  chromium: 'Put chromium on PATH.',
   prometheus: 'Put prometheus and promtool on PATH.',
 }
 
@@ -48,10 +50,11 @@ export default async function setUp(project: TestProject): Promise<() => Promise
     orSkip('kafkaBrokers', getKafka(defer)),
     orSkip('mysqlUrl', getMysql(defer, databasePrefix)),
     orSkip('prometheus', findPrometheus()),
+    orSkip('chromium', findChromium()),
   ] as const
   try {
-    const [kafkaBrokers, mysqlUrl, prometheus] = await Promise.all(pending)
-    project.provide('services', { kafkaBrokers, mysqlUrl, prometheus, databasePrefix })
+    const [kafkaBrokers, mysqlUrl, prometheus, chromium] = await Promise.all(pending)
+    project.provide('services', { kafkaBrokers, mysqlUrl, prometheus, chromium, databasePrefix })
     return tearDown
   } catch (error) {
     await Promise.allSettled(pending)

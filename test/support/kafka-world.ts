@@ -6,7 +6,7 @@ import { createKafkaTransport } from '../../runtime/kafka/kafka-transport.ts'
 import type { Transport } from '../../runtime/transport.ts'
 import { createTopics } from '../../scripts/services/topics.ts'
 import { kafkaBrokers } from './services.ts'
-import type { TopicRules, TransportWorld } from './transport-contract.ts'
+import type { TopicRules, TransportWorld } from './transport-scene.ts'
 
 /** Whoever points the tests at a running Kafka may have no Java to start another with. */
 export const canStartKafka: boolean = kafkaBrokers !== undefined && !process.env.MILLRACE_TEST_KAFKA_BROKERS

@@ -182,6 +182,6 @@ export class Scene {
 
   /** Waits until `millrace resolve` takes the choice: a stop is logged a moment before MySQL has it. */
   async decide(choice: 'resend' | 'skip', code: string, ...args: string[]): Promise<void> {
-    await this.#context.expect.poll(() => this.resolve(choice, ...args)).toContain(`[${code}]: will ${choice}`)
+    await this.#context.expect.poll(() => this.resolve(choice, '--yes', ...args)).toContain(`[${code}]: will ${choice}`)
   }
 }

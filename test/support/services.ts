@@ -1,5 +1,6 @@
 import { randomBytes } from 'node:crypto'
 import { inject } from 'vitest'
+import type { Chromium } from '../../scripts/services/chromium.ts'
 import { runSql } from '../../scripts/services/mysql.ts'
 import type { Prometheus } from '../../scripts/services/prometheus.ts'
 
@@ -8,6 +9,7 @@ export interface Services {
   readonly kafkaBrokers: string[] | undefined
   readonly mysqlUrl: string | undefined
   readonly prometheus: Prometheus | undefined
+  readonly chromium: Chromium | undefined
   /** Begins the name of each database of this run, and of no other run on the same server. */
   readonly databasePrefix: string
 }
@@ -28,6 +30,9 @@ export const mysqlUrl: string | undefined = services?.mysqlUrl
 
 /** For `describe.skipIf(!prometheus)`. */
 export const prometheus: Prometheus | undefined = services?.prometheus
+
+/** For `describe.skipIf(!chromium)`. */
+export const chromium: Chromium | undefined = services?.chromium
 
 /** A name for a topic, group or app that no other test or run uses. */
 export function uniqueName(prefix: string): string {
