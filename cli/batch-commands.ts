@@ -15,7 +15,7 @@ import {
 } from '../runtime/admin/batches.ts'
 import { keysHolding } from '../runtime/admin/trace.ts'
 import { type ChangeFlags, runChange } from './run-change.ts'
-import { appCommand, changeCommand, confirmedCommand, EXIT, wholeNumber } from './shared-options.ts'
+import { appCommand, changeCommand, confirmedCommand, EXIT, limitOption } from './shared-options.ts'
 import { columns, fields, print, report, withValue } from './terminal.ts'
 import { withApp } from './with-app.ts'
 
@@ -32,7 +32,7 @@ export function addBatchCommands(program: Command): void {
   appCommand(program, 'pending', "the oldest open batches, or one key's; exits with 3 if that key has none", 'WH-42')
     .argument('[key]')
     .option(...STEP)
-    .option('--limit <count>', 'how many batches to list', wholeNumber, 100)
+    .option('--limit <count>', 'how many batches to list', limitOption, 100)
     .action((key: string | undefined, options: Options) =>
       withApp(options, (host) => (key === undefined ? list(host, options) : showOpen(host, key, options))),
     )

@@ -40,11 +40,9 @@ export function parseWindows(words: readonly string[]): Windows[] {
 /** A table, and a chart of the same rows. */
 export function comparisonLines(outcomes: readonly WindowOutcome[]): string[] {
   const sorted = outcomes.toSorted((a, b) => a.meanWaitMs - b.meanWaitMs)
-  const settingsOf = ({ idle = '-', maxWait = '-', maxSize = '-', current }: WindowOutcome): string[] => [
-    current ? '*' : '',
-    idle,
-    maxWait,
-    String(maxSize),
+  const settingsOf = (outcome: WindowOutcome): string[] => [
+    outcome.current ? '*' : '',
+    ...NAMES.map((name) => String(outcome[name] ?? '-')),
   ]
   const savedOf = ({ items, batches }: WindowOutcome): number => (items === 0 ? 0 : 1 - batches / items)
   const longest = Math.max(1, ...sorted.map(({ meanWaitMs }) => meanWaitMs))

@@ -7,8 +7,16 @@ import type { Servers } from '../runtime/admin/admin-host.ts'
 import { type DeadLetterFilter, discard, listDeadLetters, redrive } from '../runtime/admin/dead-letters.ts'
 import { type DeadLetter, LETTER_STATES, type LetterState } from '../state/dead-letter.ts'
 import { LETTER_HEADINGS, letterCells, letterJson, letterLines } from './letter-text.ts'
-import { type ChangeFlags, DRY_RUN } from './run-change.ts'
-import { appCommand, changeCommand, EXIT, type SharedOptions, wholeNumber } from './shared-options.ts'
+import { type ChangeFlags, confirmation, DRY_RUN } from './run-change.ts'
+import {
+  appCommand,
+  changeCommand,
+  confirmedCommand,
+  EXIT,
+  limitOption,
+  type SharedOptions,
+  wholeNumber,
+} from './shared-options.ts'
 import { columns, print, report } from './terminal.ts'
 import { withApp } from './with-app.ts'
 
@@ -38,7 +46,7 @@ export function addDeadLetterCommands(program: Command): void {
 
   filtered(appCommand(group, 'list', 'list dead letters, oldest first', '--step order-versions'))
     .addOption(new Option('--state <states...>', 'the unresolved ones by default').choices(LETTER_STATES))
-    .option('--limit <count>', `${TABLE_ROWS} by default, and none with --json`, wholeNumber)
+    .option('--limit <count>', `${TABLE_ROWS} by default, and none with --json`, limitOption)
     .action(list)
   appCommand(group, 'show', 'print one letter whole', '17')
     .argument('<id>', "the letter's id", wholeNumber)
@@ -50,7 +58,7 @@ export function addDeadLetterCommands(program: Command): void {
     .addOption(new Option('--value-file <path>', "send this file's bytes in its place").conflicts('value'))
     .option('--rate <per-second>', 'no faster than this', perSecond)
     .action(redriveCommand)
-  picking(changeCommand(group, 'discard', 'give letters up, and release what they hold', '17 18')).action(
+  picking(confirmedCommand(group, 'discard', 'give letters up, and release what they hold', '17 18')).action(
     discardCommand,
   )
 }
@@ -144,7 +152,7 @@ function readValue(path: string): Promise<Buffer> {
 async function discardCommand(id: number[] | undefined, options: Picking): Promise<void> {
   const { json, dryRun } = options
   const discarded = await withPicked(id, options, ['open', 'redrive'], (servers, filter) =>
-    discard(servers, filter, { dryRun }),
+    discard(servers, filter, { dryRun, confirm: id?.length ? undefined : confirmation(options) }),
   )
   await print(
     json

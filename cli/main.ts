@@ -42,7 +42,7 @@ try {
   const ours = /^(Config|Topology|Record|Stop|Unavailable|Fenced)Error$/.test(name)
   if (code !== 'EPIPE')
     report(ours ? `millrace: ${message} [${code}]` : `millrace: ${Object(error).stack ?? inspect(error)}`)
-  process.exitCode = code === 'EPIPE' ? 0 : code === 'NO_SUCH_BATCH' ? EXIT.notFound : 1
+  process.exitCode = code === 'EPIPE' ? 0 : /^NO_SUCH_/.test(code) ? EXIT.notFound : 1
 }
 // The topology's module may hold timers or sockets of its own.
 process.stdout.write('', () => process.stderr.write('', () => process.exit()))

@@ -1,3 +1,4 @@
+import { statSync } from 'node:fs'
 import { pipeline } from 'node:stream/promises'
 import { ConfigError } from '../core/errors.ts'
 import { silentLogger } from '../core/logger.ts'
@@ -35,7 +36,8 @@ export async function replayCommand(module: string, file: string | undefined, op
   const { from, to, compare, time } = options
   if ((file === undefined) === (from === undefined) || (file !== undefined && to !== undefined))
     refuse('Give either a file, or --from and perhaps --to for a topic.')
-  if (compare && file === '-') refuse('--compare reads its input several times, so it needs a file.')
+  if (compare && file !== undefined && (file === '-' || statSync(file, { throwIfNoEntry: false })?.isFile() === false))
+    refuse('--compare reads its input several times, so it needs a file and not a pipe.')
   if (compare && file !== undefined && time === undefined)
     refuse("--compare needs --time, to know when each of the file's lines came.")
   // Each line makes several short-lived buffers, and one over half the pool's size is allocated by itself.

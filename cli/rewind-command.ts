@@ -2,8 +2,8 @@ import { type Command, InvalidArgumentError, Option } from 'commander'
 import { toTime } from '../core/time.ts'
 import { rewind } from '../runtime/admin/rewind.ts'
 import type { RewindOptions } from '../runtime/admin/rewind-plan.ts'
-import { DRY_RUN } from './run-change.ts'
-import { changeCommand, type SharedOptions, wholeNumber } from './shared-options.ts'
+import { type ChangeFlags, confirmation, DRY_RUN } from './run-change.ts'
+import { confirmedCommand, wholeNumber } from './shared-options.ts'
 import { columns, print } from './terminal.ts'
 import { withApp } from './with-app.ts'
 
@@ -17,7 +17,7 @@ function target(given: string): RewindOptions['to'] {
 }
 
 export function addRewindCommand(program: Command): void {
-  changeCommand(
+  confirmedCommand(
     program,
     'rewind',
     'make a stopped app read its input again',
@@ -31,8 +31,10 @@ export function addRewindCommand(program: Command): void {
     )
     .option('--topic <name>', 'only this input')
     .option('--partition <number>', 'only this partition', wholeNumber)
-    .action(async ({ app, json, ...options }: SharedOptions & RewindOptions) => {
-      const result = await withApp({ app, kafka: true }, (servers) => rewind(servers, options))
+    .action(async ({ app, json, yes, ...options }: ChangeFlags & RewindOptions) => {
+      const result = await withApp({ app, kafka: true }, (servers) =>
+        rewind(servers, { ...options, confirm: confirmation({ yes }) }),
+      )
       const moves = result.moves.map(({ topic, partition, from, to }) => [topic, partition, from, to])
       const lines = [
         ...columns([['topic', 'partition', 'from', 'to'], ...moves]),

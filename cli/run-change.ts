@@ -22,12 +22,18 @@ async function ask(statement: readonly string[]): Promise<boolean> {
   return /^y(es)?$/i.test(answer.trim())
 }
 
+export function confirmation({ yes, dryRun }: ChangeFlags): ChangeOptions['confirm'] {
+  return yes || dryRun ? undefined : ask
+}
+
 export async function runChange(
   flags: ChangeFlags & AppChoice & { readonly confirms?: boolean },
   work: (host: AdminHost, options: ChangeOptions) => Promise<Change>,
 ): Promise<void> {
-  const { json, dryRun = false, confirms, yes } = flags
-  const asks = confirms && !yes && !dryRun
-  const { statement } = await withApp(flags, (host) => work(host, { dryRun, confirm: asks ? ask : undefined }))
-  await print(json ? [JSON.stringify({ statement, dryRun })] : [...(asks ? [] : statement), dryRun ? DRY_RUN : 'Done.'])
+  const { json, dryRun = false, confirms } = flags
+  const confirm = confirms ? confirmation(flags) : undefined
+  const { statement } = await withApp(flags, (host) => work(host, { dryRun, confirm }))
+  await print(
+    json ? [JSON.stringify({ statement, dryRun })] : [...(confirm ? [] : statement), dryRun ? DRY_RUN : 'Done.'],
+  )
 }

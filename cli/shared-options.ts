@@ -39,3 +39,8 @@ export function wholeNumber(text: string): number {
   if (/^\d{1,15}$/.test(text.trim())) return Number(text)
   throw new InvalidArgumentError('It must be a whole number, in digits.')
 }
+
+export function limitOption(text: string): number {
+  if (wholeNumber(text) > 0) return Number(text)
+  throw new InvalidArgumentError('It must be at least 1.')
+}

@@ -7,7 +7,7 @@ import { readKey, type StoredItem, scanStore } from '../runtime/admin/state-quer
 import { findStore, listStores } from '../runtime/admin/stores.ts'
 import { short } from './letter-text.ts'
 import { type ChangeFlags, runChange } from './run-change.ts'
-import { appCommand, changeCommand, confirmedCommand, EXIT, type SharedOptions, wholeNumber } from './shared-options.ts'
+import { appCommand, changeCommand, confirmedCommand, EXIT, limitOption, type SharedOptions } from './shared-options.ts'
 import { columns, print, report, withValue } from './terminal.ts'
 import { withApp } from './with-app.ts'
 
@@ -17,7 +17,7 @@ export function addStateCommands(program: Command): void {
   const group = program.command('state').description('read, export, rename or drop stores')
   appCommand(group, 'list', "list the stores, or some of one store's values", 'transfers-open')
     .argument('[store]')
-    .option('--limit <count>', 'how many values', wholeNumber, 20)
+    .option('--limit <count>', 'how many values', limitOption, 20)
     .action((name: string | undefined, options: Listing) =>
       withApp(options, (host) => (name === undefined ? stores(host, options) : values(host, name, options))),
     )

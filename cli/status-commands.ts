@@ -2,7 +2,7 @@ import type { Command } from 'commander'
 import { agoText, iso } from '../core/describe-time.ts'
 import { type AppStatus, readStatus } from '../runtime/admin/status.ts'
 import { taskName } from '../state/task-id.ts'
-import { appCommand, EXIT, type SharedOptions, wholeNumber } from './shared-options.ts'
+import { appCommand, EXIT, limitOption, type SharedOptions } from './shared-options.ts'
 import { columns, print } from './terminal.ts'
 import { withApp } from './with-app.ts'
 
@@ -18,7 +18,7 @@ export function addStatusCommands(program: Command): void {
     if (status.problems.length > 0) process.exitCode = EXIT.badNews
   })
   appCommand(program, 'history', 'what operators have changed, newest first', '--limit 5')
-    .option('--limit <count>', 'how many', wholeNumber, 20)
+    .option('--limit <count>', 'how many', limitOption, 20)
     .action(async (options: SharedOptions & { readonly limit: number }) => {
       const changes = await withApp(options, ({ backend }) => backend.readChanges(options.limit))
       const lines = changes.flatMap(({ at, by, command, detail }) => [

@@ -29,7 +29,7 @@ export function addTraceCommand(program: Command): void {
         ),
       ]
       const json = `{"sightings":[${sightings.map((each) => (each.state === 'seen' ? JSON.stringify(each) : withValue(each)))}],"deadLetters":[${deadLetters.map(letterJson)}]}`
-      const nowhere = `${JSON.stringify(id)} is not known. It may be unread in Kafka (see "millrace status"), or past its retention.`
+      const nowhere = `${JSON.stringify(id)} is in no batch, deduplicate step or dead letter. It may be unread or waiting in another step (see "millrace status"), dropped, or past its retention.`
       await print(options.json ? [json] : lines.length > 0 ? lines : [nowhere])
       if (lines.length === 0) process.exitCode = EXIT.notFound
     })

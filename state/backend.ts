@@ -117,14 +117,21 @@ export interface StateChanges {
   readonly ledgers: Map<string, LedgerWrites>
 }
 
+/** Offsets to pass over, if the task is among them. `to` is the first that is kept. */
+export interface Skip {
+  readonly topic: string
+  readonly from: number
+  readonly to: number
+}
+
 /** What an operator can ask of a task. */
 export type Order =
   /** Fire a keyed punctuator now. */
   | { readonly kind: 'fire'; readonly step: string; readonly punctuator: string; readonly key: string }
   /** Pass this stored value on as the step's output. */
   | { readonly kind: 'release'; readonly step: string; readonly key: string; readonly value: string }
-  /** Start again from the last checkpoint, but no earlier than `skip`. */
-  | { readonly kind: 'reopen'; readonly skip?: { readonly topic: string; readonly offset: number } }
+  /** Start again from the last checkpoint. */
+  | { readonly kind: 'reopen'; readonly skip?: Skip }
 
 export type NewCommand = TaskId & Order
 /** It is stored until the checkpoint that holds its effects. */
@@ -201,6 +208,8 @@ export interface Books {
 export interface Retained {
   readonly name: string
   readonly retentionMs: number
+  /** For a new ledger: another whose old blocks it is to take, and so whose partitions it needs. */
+  readonly like?: string
 }
 
 /** The names under which an app keeps state. They are unique across kinds. */

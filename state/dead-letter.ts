@@ -9,6 +9,9 @@ export const RESOLVED = ['redriven', 'discarded', 'superseded'] as const
 export const LETTER_STATES = [...UNRESOLVED, 'parked', ...RESOLVED] as const
 export type LetterState = (typeof LETTER_STATES)[number]
 
+/** The code of a record that is parked for its key's new owner. */
+export const MOVED = 'MOVED'
+
 export interface StepOrigin {
   readonly step: string
   readonly punctuator?: string

@@ -92,7 +92,7 @@ tests:
   - interval: 1m
     input_series:
       - { series: 'millrace_records_in_total{app="a",topic="t"}', values: 0+10000x61 }
-      - { series: 'millrace_records_dead_lettered_total{app="a",step="s",reason="r"}', values: 0+5x30 200+50x30 }
+      - { series: 'millrace_dead_letters_total{app="a"}', values: 0+5x30 200+50x30 }
     alert_rule_test:
       - { alertname: MillraceDeadLetters, eval_time: 30m }
       - alertname: MillraceDeadLetters
@@ -143,3 +143,14 @@ tests:
           - exp_labels: { app: a, code: c, severity: ticket }
             exp_annotations:
               { summary: "a: Operations keep failing with c", runbook: "docs/runbooks.md#millracefailing" }
+  - interval: 1m
+    input_series:
+      - { series: 'millrace_records_parked{app="a",step="s"}', values: 0x20 5x9 0x1 5x30 }
+    alert_rule_test:
+      - { alertname: MillraceRecordsParked, eval_time: 30m }
+      - alertname: MillraceRecordsParked
+        eval_time: 50m
+        exp_alerts:
+          - exp_labels: { app: a, severity: ticket }
+            exp_annotations:
+              { summary: "a: Records wait behind dead letters", runbook: "docs/runbooks.md#millracerecordsparked" }

@@ -52,7 +52,7 @@ groups:
           summary: "{{ $labels.app }}: A task of {{ $labels.stage }} needs an operator"
           runbook: docs/runbooks.md#millracetaskstopped
       - alert: MillraceDeadLetters
-        expr: sum by (app) (rate(millrace_records_dead_lettered_total[10m])) > 0.001 * sum by (app) (rate(millrace_records_in_total[10m]))
+        expr: sum by (app) (rate(millrace_dead_letters_total[10m])) > 0.001 * sum by (app) (rate(millrace_records_in_total[10m]))
         for: 5m
         labels: { severity: ticket }
         annotations:
@@ -79,3 +79,10 @@ groups:
         annotations:
           summary: "{{ $labels.app }}: Operations keep failing with {{ $labels.code }}"
           runbook: docs/runbooks.md#millracefailing
+      - alert: MillraceRecordsParked
+        expr: sum by (app) (millrace_records_parked) > 0
+        for: 15m
+        labels: { severity: ticket }
+        annotations:
+          summary: "{{ $labels.app }}: Records wait behind dead letters"
+          runbook: docs/runbooks.md#millracerecordsparked

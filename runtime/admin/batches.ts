@@ -11,6 +11,8 @@ import {
   type OpenRow,
   type SealedBatch,
 } from '../../processors/batch/batch-state.ts'
+import type { Shard } from '../../state/backend.ts'
+import type { TaskId } from '../../state/task-id.ts'
 import { deadlinesName } from '../../topology/step.ts'
 import { type AdminHost, sendCommands } from './admin-host.ts'
 import { type Change, type ChangeOptions, change, changeShape } from './change.ts'
@@ -75,12 +77,18 @@ export async function pendingIds(host: AdminHost, { items }: BatchStep, key: str
 }
 
 /** Oldest first. The index of deadlines finds them, however many keys there are. */
-export async function openBatches(host: AdminHost, query: BatchQuery): Promise<ListedBatch[]> {
+export async function openBatches(
+  host: AdminHost,
+  query: BatchQuery,
+  ofTasks?: readonly TaskId[],
+): Promise<ListedBatch[]> {
   const { backend } = host
   const { step: named, limit } = checkOptions('openBatches()', queryShape, query)
   const found: ListedBatch[] = []
   for (const { name: step, open } of named === undefined ? batchSteps(host) : [batchStep(host, named)]) {
-    const firsts = (await shardsOf(host, open)).map(async (shard) => {
+    const isWanted = ({ partition }: Shard): boolean =>
+      ofTasks?.some((task) => task.stage === open.stage && task.partition === partition) ?? true
+    const firsts = (await shardsOf(host, open)).filter(isWanted).map(async (shard) => {
       const deadlines = await backend.readDeadlines(
         { ...shard, name: deadlinesName(step, 'max-wait') },
         undefined,

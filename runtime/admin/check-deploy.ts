@@ -3,6 +3,7 @@ import { MillraceError } from '../../core/errors.ts'
 import type { Finding } from '../../core/finding.ts'
 import { silentLogger } from '../../core/logger.ts'
 import { checkOptions } from '../../core/options.ts'
+import type { Backend } from '../../state/backend.ts'
 import { isTopology, type Topology } from '../../topology/topology.ts'
 import { type AppOptions, appOptions } from '../app-options.ts'
 import type { Operation } from '../kafka/inspect-kafka.ts'
@@ -15,7 +16,7 @@ import type { TopicInfo, Transport } from '../transport.ts'
 const checkShape = appOptions.extend({ topology: z.custom(isTopology, 'must come from topology()') })
 
 /** Reads the real settings, if there are any, and keeps what is written to itself. */
-function rehearsedBackend(real: Settings | undefined): PlanHost['backend'] {
+function rehearsedBackend(real: Backend | undefined): PlanHost['backend'] {
   const written = new Map<string, string>()
   const read = async (name: string): Promise<string | undefined> => written.get(name) ?? real?.readSetting(name)
   return {
@@ -25,6 +26,7 @@ function rehearsedBackend(real: Settings | undefined): PlanHost['backend'] {
       return read(name)
     },
     register: async () => {},
+    readTasks: async () => (await real?.readTasks()) ?? [],
   }
 }
 

@@ -11,9 +11,10 @@ import { parseProgress } from '../task/progress.ts'
 import { nameOf } from '../transport-errors.ts'
 import { type AdminHost, kafkaOf } from './admin-host.ts'
 import { openBatches } from './batches.ts'
-import { inputPartitions, storedOffset } from './input-partitions.ts'
+import { inputPartitions, storedOffsets } from './input-partitions.ts'
 
 const SHOWN = 20
+const MOST_COUNTED = 1000
 const VALUE_LENGTH = 160
 const KAFKA_PATIENCE_MS = 30_000
 const BEHIND = ['MYSQL_BEHIND', 'OTHER_STORE']
@@ -40,7 +41,11 @@ class Sample {
 }
 
 /** What a choice would read, send or leave out. A decision can be made without Kafka, so its absence is only noted. */
-export async function consequences(host: AdminHost, stops: readonly StoppedTask[], choice: Choice): Promise<string[]> {
+export async function consequences(
+  host: AdminHost,
+  stops: readonly Pick<StoppedTask, 'task' | 'code'>[],
+  choice: Choice,
+): Promise<string[]> {
   const rows = await host.backend.readTasks()
   const having = (codes: readonly string[]): TaskRow[] =>
     rows.filter((row) => stops.some(({ task, code }) => task === taskName(row) && codes.includes(code)))
@@ -49,7 +54,7 @@ export async function consequences(host: AdminHost, stops: readonly StoppedTask[
   const work = async (): Promise<void> => {
     lines.push(...(await outboxes(host, having(IN_DOUBT), choice)))
     if (behind.length === 0) return
-    lines.push(...(await reopened(host)), ...(await offsetsBetween(host, behind, choice)))
+    lines.push(...(await reopened(host, behind)), ...(await offsetsBetween(host, behind, choice)))
     if (choice === 'resend') lines.push(...(await sentSince(host, behind)))
   }
   const noted = work().catch((error) => lines.push(`The rest cannot be shown: ${messageOf(error)}`))
@@ -71,8 +76,8 @@ async function outboxes(host: AdminHost, rows: readonly TaskRow[], choice: Choic
   )
 }
 
-async function reopened(host: AdminHost): Promise<string[]> {
-  const batches = await openBatches(host, { limit: SHOWN + 1 })
+async function reopened(host: AdminHost, rows: readonly TaskRow[]): Promise<string[]> {
+  const batches = await openBatches(host, { limit: SHOWN + 1 }, rows)
   if (batches.length === 0) return []
   return [
     'These batches are open in MySQL. One that was sent since goes out again under the same id, perhaps with other items:',
@@ -86,10 +91,11 @@ async function offsetsBetween(host: AdminHost, rows: readonly TaskRow[], choice:
   const inputs = (await inputPartitions(transport, host.outline)).filter((input) =>
     rows.some((row) => taskName(row) === taskName(input)),
   )
+  const stored = await storedOffsets(host, rows, inputs)
   const committed = await transport.peekGroupOffsets(host.app, inputs)
   const lines: string[] = []
   for (const [at, input] of inputs.entries()) {
-    const [from, to] = [(await storedOffset(host, rows, input)) ?? 0, committed[at]?.offset ?? 0]
+    const [from, to] = [stored[at] ?? 0, committed[at]?.offset ?? 0]
     if (to > from)
       lines.push(
         `Offsets ${from} to ${to - 1} of ${nameOf(input)} are ${choice === 'resend' ? 'read again' : 'left out of the state'}.`,
@@ -98,11 +104,11 @@ async function offsetsBetween(host: AdminHost, rows: readonly TaskRow[], choice:
   return lines
 }
 
-/** By the records' timestamps, from the newest checkpoint that MySQL has of any task. */
+/** By the records' timestamps, from the newest checkpoint that MySQL has of these tasks. */
 async function sentSince(host: AdminHost, rows: readonly TaskRow[]): Promise<string[]> {
-  const { outline, backend } = host
+  const { outline } = host
   const transport = kafkaOf(host)
-  const since = Math.max(0, ...(await backend.readTasks()).map(({ progress }) => (parseProgress(progress).at ?? 0) + 1))
+  const since = Math.max(0, ...rows.map(({ progress }) => (parseProgress(progress).at ?? 0) + 1))
   const inputs = outline.flatMap((stage) => stage.inputs.map((input) => ({ ...input, stage: stage.name })))
   const read = inputs.filter(({ stage }) => rows.some((row) => row.stage === stage)).map(({ topic }) => topic)
   const outputs = stagesFrom(read, outline)
@@ -113,13 +119,15 @@ async function sentSince(host: AdminHost, rows: readonly TaskRow[]): Promise<str
     const all = partitionsOf(topic, partitions)
     const [froms, tos] = [await transport.listOffsets(all, since), await transport.listOffsets(all, 'latest')]
     for (const [at, partition] of all.entries()) {
-      for await (const record of readRange(transport, { ...partition, topicId, from: froms[at], to: tos[at] }))
+      for await (const record of readRange(transport, { ...partition, topicId, from: froms[at], to: tos[at] })) {
+        if (sample.count === MOST_COUNTED) break
         sample.add(topic, record)
+      }
       host.onProgress?.(`${nameOf(partition)}: ${sample.count} outputs found`)
     }
   }
   const time = new Date(since).toISOString()
-  const heading = `${sample.count} outputs were sent after ${time}, which is as far as MySQL goes. What they hold is sent again, under new ids unless the batch is listed above:`
+  const heading = `${sample.count === MOST_COUNTED ? 'At least ' : ''}${sample.count} outputs were sent after ${time}, which is as far as MySQL goes. What they hold is sent again, under new ids unless the batch is listed above:`
   return sample.count === 0
     ? [`No output has a time after ${time}, which is as far as MySQL goes.`]
     : sample.under(heading)

@@ -1,5 +1,5 @@
 import type { TaskRow } from '../../state/backend.ts'
-import type { TaskId } from '../../state/task-id.ts'
+import { type TaskId, taskName } from '../../state/task-id.ts'
 import { partitionsOf } from '../plan.ts'
 import type { StageOutline } from '../setup/outline.ts'
 import { readStart } from '../setup/start-position.ts'
@@ -27,17 +27,20 @@ export async function inputPartitions(
   )
 }
 
-/** Where its task would go on from. Undefined if that is in an earlier topic of the same name. */
-export async function storedOffset(
+/** Where each input's task would go on from. Undefined if that is in an earlier topic of the same name. */
+export async function storedOffsets(
   { backend }: Servers,
   rows: readonly TaskRow[],
-  input: InputPartition,
-): Promise<number | undefined> {
-  const { stage, topic, partition, topicId } = input
-  const stored = parseProgress(rows.find((row) => row.stage === stage && row.partition === partition)?.progress).inputs[
-    topic
-  ]
-  if (stored) return stored.topicId === topicId ? stored.offset : undefined
-  const start = await readStart(backend, topic)
-  return start?.topicId === topicId ? (start.offsets[partition] ?? 0) : 0
+  inputs: readonly InputPartition[],
+): Promise<(number | undefined)[]> {
+  const topics = [...new Set(inputs.map(({ topic }) => topic))]
+  const starts = await Promise.all(topics.map((topic) => readStart(backend, topic)))
+  const progresses = new Map(rows.map((row) => [taskName(row), row.progress]))
+  return inputs.map((input) => {
+    const { topic, partition, topicId } = input
+    const stored = parseProgress(progresses.get(taskName(input))).inputs[topic]
+    if (stored) return stored.topicId === topicId ? stored.offset : undefined
+    const start = starts[topics.indexOf(topic)]
+    return start?.topicId === topicId ? (start.offsets[partition] ?? 0) : 0
+  })
 }

@@ -22,8 +22,11 @@ function refuse(message: string): never {
   throw new ConfigError('BAD_STATE_CHANGE', message)
 }
 
-async function whileStopped(host: AdminHost, work: (held: StoppedApp) => Promise<void>): Promise<void> {
-  const held = await StoppedApp.claim(host, await inputPartitions(kafkaOf(host), host.outline))
+async function whileStopped(host: AdminHost, work: (held: StoppedApp) => Promise<void>, words?: string): Promise<void> {
+  const inputs = await inputPartitions(kafkaOf(host), host.outline)
+  const held = await StoppedApp.claim(host, inputs, {
+    finishes: ({ progress }) => words !== undefined && progress.unfinished === words,
+  })
   await raiseLayoutNumber(host.backend)
   await work(held)
   await raiseLayoutNumber(host.backend)
@@ -122,31 +125,41 @@ export async function renameState(host: AdminHost, from: string, to: string, opt
 
   const store = (name: string): string => names.get(name) ?? name
   const step = (name: string): string => (name === from ? to : name)
+  const words = `state rename ${from} ${to}`
   const statement = [
     ...[...names].map(([before, after]) => `Renames "${before}" to "${after}".`),
     'From then on, only code with the new name starts. To roll back, rename it back.',
   ]
   return change(host, 'state rename', statement, options, () =>
-    whileStopped(host, async (held) => {
-      // First, so that the old code cannot start on stores that have gone.
-      await changeSetting<Manifest[]>(backend, MANIFESTS, (history = []) =>
-        history.slice(-1).map((manifest) => withNames(manifest, new Map([[from, to], ...names]))),
-      )
-      if (!moved) await backend.renameStores([...names])
-      for (const task of held.tasks) {
-        const counts = new Map<string, number>()
-        for (const [name, count] of Object.entries(task.progress.counts)) {
-          const renamed = isStep ? name.replace(STEP_COUNT, (_, kind, subject) => `${kind} ${step(subject)}`) : name
-          counts.set(renamed, (counts.get(renamed) ?? 0) + count)
+    whileStopped(
+      host,
+      async (held) => {
+        await held.mark(words)
+        await changeSetting<Manifest[]>(backend, MANIFESTS, (history = []) =>
+          history.slice(-1).map((manifest) => withNames(manifest, new Map([[from, to], ...names]))),
+        )
+        if (!moved) await backend.renameStores([...names])
+        for (const task of held.tasks) {
+          const counts = new Map<string, number>()
+          for (const [name, count] of Object.entries(task.progress.counts)) {
+            const renamed = isStep ? name.replace(STEP_COUNT, (_, kind, subject) => `${kind} ${step(subject)}`) : name
+            counts.set(renamed, (counts.get(renamed) ?? 0) + count)
+          }
+          task.progress = { ...task.progress, counts: Object.fromEntries(counts) }
         }
-        task.progress = { ...task.progress, counts: Object.fromEntries(counts) }
-      }
-      await held.commit()
-      await saveOutline(
-        backend,
-        renamedOutline(outline, store, step),
-        renamedCatalog(await readCatalog(backend, app), store),
-      )
-    }),
+        for (const { id, ...command } of await backend.readCommands()) {
+          if (command.kind === 'reopen' || command.step !== from) continue
+          await backend.addCommand({ ...command, step: to })
+          held.tasks[0].results.commands.push(id)
+        }
+        await held.mark(undefined)
+        await saveOutline(
+          backend,
+          renamedOutline(outline, store, step),
+          renamedCatalog(await readCatalog(backend, app), store),
+        )
+      },
+      words,
+    ),
   )
 }

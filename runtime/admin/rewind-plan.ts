@@ -5,9 +5,10 @@ import { TIME_RULE, timeOption } from '../../core/time.ts'
 import type { TaskRow } from '../../state/backend.ts'
 import { nameOf } from '../transport-errors.ts'
 import { kafkaOf, type Servers } from './admin-host.ts'
-import { type InputPartition, storedOffset } from './input-partitions.ts'
+import { type ChangeOptions, changeShape } from './change.ts'
+import { type InputPartition, storedOffsets } from './input-partitions.ts'
 
-export interface RewindOptions {
+export interface RewindOptions extends Pick<ChangeOptions, 'confirm'> {
   /** A time is that of the records' timestamps. A partition that has not got that far stays where it is. */
   readonly to: 'earliest' | { readonly time: Date | number | string } | { readonly offset: number }
   readonly state: 'keep' | 'clear'
@@ -29,7 +30,7 @@ export interface Rewind {
   readonly statement: readonly string[]
 }
 
-const rewindShape = z.strictObject({
+const rewindShape = changeShape.extend({
   to: z.union(
     [z.literal('earliest'), z.strictObject({ time: timeOption }), z.strictObject({ offset: z.int().min(0) })],
     `must be "earliest", an offset, or ${TIME_RULE}`,
@@ -80,9 +81,10 @@ export async function planMoves(
   const chosen = choose(inputs, options)
   const firsts = await transport.listOffsets(chosen, 'earliest')
   const targets = to === 'earliest' ? firsts : 'time' in to ? await transport.listOffsets(chosen, to.time) : [to.offset]
+  const stored = await storedOffsets(servers, rows, chosen)
   const moves: Move[] = []
   for (const [at, input] of chosen.entries()) {
-    const from = await storedOffset(servers, rows, input)
+    const from = stored[at]
     if (from === undefined) refuse(`Topic "${input.topic}" was created anew. See "millrace resolve".`)
     if (typeof to === 'object' && 'offset' in to && (to.offset < firsts[at] || to.offset > from)) {
       refuse(`The app can go back to offsets ${firsts[at]} to ${from} of ${nameOf(input)}, and not to ${to.offset}.`)

@@ -28,7 +28,7 @@ export async function rewind(servers: Servers, given: RewindOptions): Promise<Re
   const statement = await rewindStatement(servers, outline, rows, moves, options)
   const done = { moves: moves.map(({ topic, partition, from, to }) => ({ topic, partition, from, to })), statement }
   if (!held) return done
-  await approve(servers, 'rewind', statement, {})
+  await approve(servers, 'rewind', statement, given)
 
   const byTask = Map.groupBy([...moves, ...(clears ? await skipInternal(servers, inputs) : [])], taskName)
   const progresses = held.tasks.map(({ claim, stored }) => {

@@ -4,7 +4,7 @@ import { checkOptions } from '../../core/options.ts'
 import { nameOf } from '../transport-errors.ts'
 import { type AdminHost, kafkaOf, sendCommands } from './admin-host.ts'
 import { type Change, type ChangeOptions, change, changeShape } from './change.ts'
-import { inputPartitions, storedOffset } from './input-partitions.ts'
+import { inputPartitions, storedOffsets } from './input-partitions.ts'
 import { pick } from './locate.ts'
 
 export interface SkipOptions extends ChangeOptions {
@@ -38,7 +38,7 @@ export async function skip(host: AdminHost, options: SkipOptions): Promise<Chang
     (each) => each.topic === topic && each.partition === partition,
   )
   if (!input) refuse(`Topic "${topic}" has no partition ${partition}.`)
-  const from = await storedOffset(host, await host.backend.readTasks(), input)
+  const [from] = await storedOffsets(host, await host.backend.readTasks(), [input])
   if (from === undefined) refuse(`Topic "${topic}" was created anew. See "millrace resolve".`)
   const [end] = await transport.listOffsets([input], 'latest')
   const offset = to === 'next' ? from + 1 : to === 'latest' ? end : to
@@ -49,6 +49,6 @@ export async function skip(host: AdminHost, options: SkipOptions): Promise<Chang
     'Their records are not processed, and do not become dead letters. "millrace reconcile" counts them as skipped.',
   ]
   return change(host, 'skip', statement, options, () =>
-    sendCommands(host, [{ kind: 'reopen', stage: input.stage, partition, skip: { topic, offset } }]),
+    sendCommands(host, [{ kind: 'reopen', stage: input.stage, partition, skip: { topic, from, to: offset } }]),
   )
 }

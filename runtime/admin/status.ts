@@ -10,7 +10,7 @@ import { pauseOf, readControls } from '../setup/controls.ts'
 import { parseProgress } from '../task/progress.ts'
 import { totalsOf } from '../task/tally.ts'
 import { type AdminHost, kafkaOf } from './admin-host.ts'
-import { type InputPartition, inputPartitions } from './input-partitions.ts'
+import { type InputPartition, inputPartitions, storedOffsets } from './input-partitions.ts'
 import { upTo } from './locate.ts'
 import { sumOf } from './reconciliation.ts'
 
@@ -108,12 +108,17 @@ export async function readStatus(host: AdminHost): Promise<AppStatus> {
   const rows = await backend.readTasks()
   const reports = stored.filter(({ memberId }) => kafka.members?.includes(memberId) ?? true)
   const rowOf = new Map<string, TaskRow>(rows.map((row) => [taskName(row), row]))
-  const inputsOf = Map.groupBy(kafka.inputs, taskName)
+  const offsets = await storedOffsets(host, rows, kafka.inputs)
+  const unread = kafka.inputs.map((input, at) => ({
+    ...input,
+    lag: Math.max(0, input.end - Math.max(input.first, offsets[at] ?? 0)),
+  }))
+  const inputsOf = Map.groupBy(unread, taskName)
   const tasks = allTasks(host, [...rows, ...kafka.inputs]).map((id): TaskStatus => {
     const name = taskName(id)
     const { checkpoint = 0, progress } = rowOf.get(name) ?? {}
-    const { inputs, at: checkpointAt } = parseProgress(progress)
-    const lags = inputsOf.get(name)?.map(({ topic, first, end }) => Math.max(0, end - (inputs[topic]?.offset ?? first)))
+    const { at: checkpointAt } = parseProgress(progress)
+    const lags = inputsOf.get(name)?.map(({ lag }) => lag)
     const owner = reports.find((report) => Object.hasOwn(report.tasks, name))
     const stop = stops.find(({ task }) => task === name)
     const pause = pauseOf(controls, id)
@@ -134,6 +139,9 @@ export async function readStatus(host: AdminHost): Promise<AppStatus> {
     problems: [
       ...(kafka.problem ? [`${kafka.problem} Lag is unknown, and owners are as last reported.`] : []),
       ...problemsOf(tasks, reports, breakers),
+      ...(parked > 0 && unresolved.open
+        ? [`${parked} records are parked, and wait for dead letters to be redriven or discarded.`]
+        : []),
     ],
     instances: reports.map(({ name }) => name),
     tasks,

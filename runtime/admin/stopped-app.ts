@@ -84,7 +84,7 @@ export class StoppedApp {
     for (const id of new Set(held.rows.flatMap((row) => row.transactionalId ?? [])))
       await transport.publisher(id).init()
     for (const task of held.tasks) {
-      const unfinished = unfinishedWork(task.claim.stage, task.progress)
+      const unfinished = unfinishedWork(task.progress)
       if (unfinished && !options.finishes?.(task)) throw unfinished
     }
     await held.#settle(inputs, transactionalId, options.resend)
@@ -132,6 +132,13 @@ export class StoppedApp {
       task.stored = task.progress
       task.reset()
     }
+  }
+
+  /** With a command's words, no task runs until that command has been finished. With none, it has. */
+  mark(unfinished: string | undefined): Promise<void> {
+    for (const task of this.tasks)
+      task.progress = { ...task.progress, unfinished, ...(!unfinished && { handedOver: undefined }) }
+    return this.commit()
   }
 
   release(): Promise<void> {

@@ -2,7 +2,7 @@ import { z } from 'zod'
 import { toId, toKey } from '../../core/key.ts'
 import { checkOptions } from '../../core/options.ts'
 import type { Item, SealReason } from '../../processors/batch/batch-state.ts'
-import { type DeadLetter, idPages } from '../../state/dead-letter.ts'
+import { type DeadLetter, idPages, type LetterFilter, UNRESOLVED } from '../../state/dead-letter.ts'
 import { BlockReader } from '../../state/ledger/block.ts'
 import { scanBlocks } from '../../state/ledger/scan-blocks.ts'
 import type { AdminHost } from './admin-host.ts'
@@ -31,7 +31,7 @@ export interface Sighting {
 
 export interface Trace {
   readonly sightings: readonly Sighting[]
-  /** The first 100, resolved or not, whose key or value has the id as a whole word. */
+  /** The first 100 whose key or value has the id as a whole word. Given a key, resolved ones are left out. */
   readonly deadLetters: readonly DeadLetter[]
 }
 
@@ -80,7 +80,10 @@ export async function trace(
   for (const step of batchSteps(host)) {
     for await (const item of remembered(step.items)) sightings.push(await inBatch(host, step, item))
   }
-  return { sightings, deadLetters: await lettersWith(host, id) }
+  return {
+    sightings,
+    deadLetters: await lettersWith(host, id, checked.key === undefined ? undefined : [...UNRESOLVED, 'parked']),
+  }
 }
 
 async function inBatch(
@@ -97,10 +100,15 @@ async function inBatch(
   return { ...known, state: sent.length > 0 ? 'amended' : 'sent', batchId, sealedAt, reason }
 }
 
-async function lettersWith({ backend: { deadLetters } }: AdminHost, id: string): Promise<DeadLetter[]> {
+async function lettersWith(
+  { backend: { deadLetters }, onProgress }: AdminHost,
+  id: string,
+  states: LetterFilter['states'],
+): Promise<DeadLetter[]> {
+  onProgress?.('Searching the dead letters')
   const found = new Map<number, DeadLetter>()
   for (const text of new Set([id, JSON.stringify(id).slice(1, -1)])) {
-    for await (const ids of idPages(deadLetters, { contains: Buffer.from(text) }, MOST_LETTERS)) {
+    for await (const ids of idPages(deadLetters, { states, contains: Buffer.from(text) }, MOST_LETTERS)) {
       for (const letter of await deadLetters.read({ ids }, 0, MOST_LETTERS)) {
         if ([letter.key, letter.value].some((bytes) => hasWord(String(bytes ?? ''), text))) found.set(letter.id, letter)
       }

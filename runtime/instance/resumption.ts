@@ -1,8 +1,8 @@
 import { StopError } from '../../core/errors.ts'
-import type { ClaimedTask, OutboxBatch } from '../../state/backend.ts'
+import type { ClaimedTask, OutboxBatch, Skip } from '../../state/backend.ts'
 import { taskName } from '../../state/task-id.ts'
 import { type Input, inputsOf } from '../plan.ts'
-import { layoutChanged } from '../setup/layout-number.ts'
+import { cutOff, layoutChanged } from '../setup/layout-number.ts'
 import { layoutProblem } from '../setup/stage-layout.ts'
 import { type InputPosition, movedTo, type Progress, parseProgress } from '../task/progress.ts'
 import type { GroupOffset } from '../transport.ts'
@@ -27,8 +27,7 @@ export interface Evidence {
   readonly offsets: readonly (GroupOffset | undefined)[]
   /** Set if the task has stopped at this checkpoint before. */
   readonly choices: Stop['choices'] | undefined
-  /** Where an operator wants it to go on from, at the earliest. */
-  readonly skips: readonly { readonly topic: string; readonly offset: number }[]
+  readonly skips: readonly Skip[]
   readonly layoutNumber: number
 }
 
@@ -37,7 +36,7 @@ export async function resume(host: Host, seat: Seat, evidence: Evidence): Promis
   const { row, offsets, choices, skips, layoutNumber } = evidence
   if (layoutNumber !== host.plan.layoutNumber) throw layoutChanged()
   const stored = parseProgress(row.progress)
-  const problem = unfinishedWork(row.stage, stored) ?? missingInput(seat) ?? layoutProblem(seat.stagePlan)
+  const problem = unfinishedWork(stored) ?? missingInput(seat) ?? layoutProblem(seat.stagePlan)
   if (problem) throw problem
   const verdict = judge(host.plan.storeId, row, offsets)
   const choice = verdict instanceof StopError ? choices?.[verdict.code] : undefined
@@ -53,12 +52,12 @@ export async function resume(host: Host, seat: Seat, evidence: Evidence): Promis
     // A sound marker is further on only after a rewind, or if another stage read the topic before a change of topology.
     const inherits =
       !choices && !stored.rewound && committed && parseMarker(offsets[at]) && committed.offset > own.offset
-    const reached = inherits ? committed : own
-    const wanted = skips.filter((skip) => skip.topic === topic.name).map(({ offset }) => offset)
-    const known = { ...reached, offset: Math.max(reached.offset, ...wanted) }
+    const known = inherits ? committed : own
     const kafkas = takesKafkas && committed
     const doubted = seat.stop !== undefined || choices !== undefined || known.topicId !== topic.info.id
-    inputs[topic.name] = doubted ? await checked(host, input, row.partition, kafkas || known, choices) : known
+    const chosen = (doubted && kafkas) || known
+    const position = { ...chosen, offset: pastSkips(skips, topic.name, chosen.offset) }
+    inputs[topic.name] = doubted ? await checked(host, input, row.partition, position, choices) : position
   }
   const sends = (verdict === 'unpublished' || choice === 'resend') && !choices?.UNPUBLISHABLE
   const outbox = sends ? row.outbox : []
@@ -77,14 +76,17 @@ function firstPosition({ topic, start }: Input, partition: number): InputPositio
   return offset === undefined ? { topicId: topic.info.id, offset: 0 } : { topicId: start.topicId, offset }
 }
 
-export function unfinishedWork(stage: string, { clearing, movingTo }: Progress): StopError | undefined {
-  const again = 'Stop the app, and run it again to its end.'
-  if (clearing) return new StopError('REWIND_UNFINISHED', `A rewind was clearing the state. ${again}`)
-  if (movingTo === undefined) return undefined
-  return new StopError(
-    'REPARTITION_UNFINISHED',
-    `"millrace repartition --stage ${stage} --to ${movingTo}" was cut off. ${again}`,
-  )
+export function pastSkips(skips: readonly Skip[], topic: string, offset: number): number {
+  return skips.reduce((at, skip) => (skip.topic === topic && skip.from <= at && at < skip.to ? skip.to : at), offset)
+}
+
+export function unfinishedWork({ clearing, unfinished }: Progress): StopError | undefined {
+  if (clearing)
+    return new StopError(
+      'REWIND_UNFINISHED',
+      'A rewind was clearing the state. Stop the app, and run it again to its end.',
+    )
+  return unfinished === undefined ? undefined : cutOff(unfinished)
 }
 
 function missingInput({ stagePlan }: Seat): StopError | undefined {

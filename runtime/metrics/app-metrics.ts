@@ -39,6 +39,8 @@ export class AppMetrics implements Observer {
   readonly #poolWaits: Histogram
   readonly #poolUses: Histogram
   readonly #rebalances: Counter
+  /** It starts at 0, so that a rate shows the first burst too. */
+  readonly #deadLetters: Counter
   readonly #failures: Counter
   readonly #recorded = new Map<RecordedMetric, Counter | Histogram>()
 
@@ -66,6 +68,7 @@ export class AppMetrics implements Observer {
     this.#poolUses = this.#histogram('mysql_use_seconds', 'Time for which a connection was held.', [], PHASE_BUCKETS)
     this.#poolWaits = this.#histogram('mysql_wait_seconds', 'The wait for a connection.', [], PHASE_BUCKETS)
     this.#rebalances = this.#counter('rebalances_total', 'Assignments received from the group.', [])
+    this.#deadLetters = this.#counter('dead_letters_total', 'Dead letters written, of all steps and reasons.', [])
     this.#failures = this.#counter('failures_total', 'Failed operations, each of which is tried again.', ['code'])
     for (const { metric } of this.#declared()) {
       if (metric.kind === 'age') continue
@@ -85,6 +88,7 @@ export class AppMetrics implements Observer {
     for (const { inputs } of stages.values())
       for (const { topic } of inputs) this.#count(countName('read', topic.name), 0)
     for (const { topic } of destinations.values()) this.#count(countName('written', topic.name), 0)
+    this.#deadLetters.inc({ app: this.#app }, 0)
     const ages = this.#declared().flatMap(({ step, metric }) => (metric.kind === 'age' ? ageGauge(step, metric) : []))
     const watched = [...GAUGES, ...ages].map((spec) => {
       const gauge = this.#gauge(spec)
@@ -141,6 +145,7 @@ export class AppMetrics implements Observer {
     const { kind, subject, reason } = parseCountName(name)
     const labels =
       kind === 'read' || kind === 'written' ? { topic: subject } : { step: subject, ...(reason && { reason }) }
+    if (kind === 'dead-lettered') this.#deadLetters.inc({ app: this.#app }, Math.max(0, count))
     this.#counts[kind]?.inc({ app: this.#app, ...labels }, Math.max(0, count))
   }
 

@@ -15,3 +15,10 @@ export function raiseLayoutNumber(settings: Settings): Promise<void> {
 export function layoutChanged(): StopError {
   return new StopError('LAYOUT_CHANGED', 'State has been moved or renamed since this instance started. Restart it.')
 }
+
+export function cutOff(command: string): StopError {
+  return new StopError(
+    'CHANGE_UNFINISHED',
+    `"millrace ${command}" has not finished. Stop the app, and run it again to its end.`,
+  )
+}

@@ -11,10 +11,11 @@ import type { Stage } from '../../topology/stage.ts'
 import type { SourceStep } from '../../topology/step.ts'
 import type { Topology } from '../../topology/topology.ts'
 import { type Destination, type Input, type LiveTopic, type Plan, partitionsOf, type StagePlan } from '../plan.ts'
+import { parseProgress } from '../task/progress.ts'
 import { readControls } from './controls.ts'
 import { findTopics } from './find-topics.ts'
 import { pinIdentity } from './identity.ts'
-import { readLayoutNumber } from './layout-number.ts'
+import { cutOff, readLayoutNumber } from './layout-number.ts'
 import { admit, MANIFESTS, type Manifest, manifestOf } from './manifest.ts'
 import { outlineOf, saveOutline } from './outline.ts'
 import { changeSetting, readSetting, type Settings } from './settings.ts'
@@ -27,7 +28,7 @@ const INTERNAL_BATCH_BYTES = MAX_VALUE_BYTES + MIB
 export const DEFAULT_RESOLVED_MS = 30 * DAY_MS
 
 export interface PlanHost extends StartHost {
-  readonly backend: Settings & Pick<Backend, 'register'>
+  readonly backend: Settings & Pick<Backend, 'register' | 'readTasks'>
   readonly acceptChange: string | undefined
   /** How long resolved dead letters are kept. */
   readonly resolvedMs?: number
@@ -51,6 +52,11 @@ export function userTopics({ stages, deadLetterTopic }: Topology): string[] {
 export async function makePlan(host: PlanHost, topology: Topology, app: string): Promise<Plan> {
   const { backend, transport, acceptChange } = host
   const layoutNumber = await readLayoutNumber(backend)
+  // Going on would register names, and rewrite the outline, under a change that still needs both as they are.
+  for (const row of await backend.readTasks()) {
+    const { unfinished } = parseProgress(row.progress)
+    if (unfinished !== undefined) throw cutOff(unfinished)
+  }
   const topics = await findTopics(transport, userTopics(topology))
   const live = (name: string): LiveTopic => topics.get(name) as LiveTopic
   const { deadLetterTopic } = topology

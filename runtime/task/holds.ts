@@ -29,6 +29,8 @@ export class Holds {
   /** While due letters run, only what fails among them holds anything up. */
   #inForce = this.#held
   #lookAgain = false
+  /** Otherwise all that is held only waits for its turn. */
+  #hasFailed = false
   /** Until then it does not know what is held. */
   hasLooked: boolean
 
@@ -45,7 +47,7 @@ export class Holds {
 
   /** The task reads no more input. */
   get full(): boolean {
-    return this.#held.size >= (this.#policy === 'stop' ? 1 : MAX_HELD_KEYS)
+    return this.#hasFailed && this.#held.size >= (this.#policy === 'stop' ? 1 : MAX_HELD_KEYS)
   }
 
   get problem(): StopError | undefined {
@@ -88,25 +90,28 @@ export class Holds {
 
   add(hold: string | undefined): void {
     if (hold === undefined) return
+    this.#hasFailed = true
     this.#held.add(hold)
     this.#inForce.add(hold)
   }
 
-  /** Gives `run` the next page of due letters. */
+  /** Gives `run` the next page of due letters. With no `run`, it only learns what is held. */
   async look(
     store: DeadLetterStore,
     task: TaskId,
-    run: (letters: readonly DeadLetter[]) => Promise<void>,
+    run?: (letters: readonly DeadLetter[]) => Promise<void>,
   ): Promise<void> {
     const readHolds = async (states: readonly LetterState[]): Promise<string[]> =>
       this.#policy === 'dead-letter' ? [] : store.readHolds(task, states)
     // In this order, a letter that is redriven between the two reads holds its key for too long, not too briefly.
     const open = await readHolds(['open'])
-    const { letters, full } = await store.readDue(task, PAGE, PAGE_BYTES)
+    const { letters, full } = run ? await store.readDue(task, PAGE, PAGE_BYTES) : { letters: [], full: true }
     const earlier = !full ? [] : this.hasLooked ? this.#held : await readHolds([...UNRESOLVED, 'parked'])
     this.#held = new Set([...open, ...earlier])
     this.hasLooked = true
-    this.#inForce = new Set()
+    this.#hasFailed = open.length > 0
+    this.#inForce = run ? new Set() : this.#held
+    if (!run) return
     if (letters.length > 0) await run(letters)
     this.#inForce = this.#held
     this.#lookAgain = letters.length > 0

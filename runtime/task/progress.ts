@@ -32,9 +32,9 @@ export interface Progress {
   readonly rewound?: boolean
   /** A rewind has begun to clear the state, and not finished. */
   readonly clearing?: boolean
-  /** A move to this many partitions has begun, and not finished. */
-  readonly movingTo?: number
-  /** By topic, during that move: the end of the last record that has been handed to another task. */
+  /** The words of a command that has begun to change the state, and not finished. */
+  readonly unfinished?: string
+  /** By topic, during a repartition: the end of the last record that has been handed to another task. */
   readonly handedOver?: Readonly<Record<string, number>>
 }
 

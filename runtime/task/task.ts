@@ -136,10 +136,10 @@ export class Task {
     return this.paused !== undefined || this.holds.full || this.lettersDue
   }
 
-  /** Dead letters wait for room in the queues, as input does. */
+  /** Dead letters wait for a pause to end and for room in the queues, as input does. */
   get lettersDue(): boolean {
     const { due, full, hasLooked } = this.holds
-    return due && (full || !hasLooked || this.queues.room > 0)
+    return due && (!hasLooked || (!this.suspended && (full || this.queues.room > 0)))
   }
 
   get results(): Results {
@@ -217,7 +217,8 @@ export class Task {
   async step(cacheBytes: number, draining = false): Promise<void> {
     const { backend, clock } = this.#host
     const id = { stage: this.#stagePlan.stage.name, partition: this.#wiring.partition }
-    if (this.lettersDue) await this.holds.look(backend.deadLetters, id, (letters) => this.#rerun(letters))
+    if (this.lettersDue)
+      await this.holds.look(backend.deadLetters, id, this.suspended ? undefined : (letters) => this.#rerun(letters))
     else {
       const now = clock.now()
       if (this.queues.dueAt <= now) await this.queues.work(now)

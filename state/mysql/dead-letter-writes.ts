@@ -1,5 +1,5 @@
 import type { TaskCheckpoint } from '../backend.ts'
-import { type NewDeadLetter, RESOLVED } from '../dead-letter.ts'
+import { MOVED, type NewDeadLetter, RESOLVED } from '../dead-letter.ts'
 import type { TaskId } from '../task-id.ts'
 import type { Connection } from './connection.ts'
 import { paced, ROWS_AT_ONCE } from './paced.ts'
@@ -29,7 +29,8 @@ function encodeLetter(app: string, { stage, partition }: TaskId, letter: NewDead
   const { id, step, code, error, failedAt, state, attempts, hold, row, turn, origin, timestamp, key, value } = letter
   const headers = JSON.stringify(letter.headers.map(([name, bytes]) => [name, bytes?.toString('base64') ?? null]))
   const hexBytes = 2 * ((key?.length ?? 0) + (value?.length ?? 0) + Buffer.byteLength(headers))
-  const fits = hexBytes + ROOM_BYTES <= packetBytes
+  // A moved record has no other copy, so the move must fail instead.
+  const fits = code === MOVED || hexBytes + ROOM_BYTES <= packetBytes
   const cause = [step, code, fits ? error : error + OMITTED, failedAt, state, attempts, hold, row, null]
   const record = fits && id === undefined ? [key, value, headers] : [null, null, '[]']
   return tuple(id, app, stage, partition, ...cause, turn, JSON.stringify(origin), timestamp, ...record)

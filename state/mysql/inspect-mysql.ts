@@ -126,5 +126,11 @@ async function tableFinding(connection: Connection, table: SqlTable): Promise<Fi
     if (error instanceof ConfigError) return { subject, level: 'fail', message: error.message }
     throw error
   }
-  return rightsFinding(connection, subject, rowProbes(quotedName(table), quoted(table.key[0].name)))
+  const found = await rightsFinding(connection, subject, rowProbes(quotedName(table), quoted(table.key[0].name)))
+  if (found.level !== 'ok' || !table.partitions || !table.database) return found
+  return {
+    subject,
+    level: 'warn',
+    message: 'Its partitions also need ALTER, CREATE and DROP, which cannot be tried without a change.',
+  }
 }

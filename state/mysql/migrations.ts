@@ -75,7 +75,7 @@ export const MIGRATIONS: readonly (readonly string[])[] = [
       record_key LONGBLOB, record_value LONGBLOB, headers LONGTEXT NOT NULL, state VARBINARY(16) NOT NULL,
       attempts INT NOT NULL, turn INT NOT NULL, hold VARBINARY(32), row_hash VARBINARY(32), patch LONGBLOB,
       resolved_at DOUBLE, KEY by_app (app), KEY by_key (app, record_key(255)),
-      KEY by_state (app, state, stage, part, turn), KEY by_row (row_hash)`,
+      KEY by_state (app, state, stage, part, turn), KEY by_age (app, state), KEY by_row (row_hash)`,
     ),
     createTable(
       'millrace_history',

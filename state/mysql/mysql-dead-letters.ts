@@ -44,11 +44,16 @@ export class MysqlDeadLetters implements DeadLetterStore {
   }
 
   async readIds(filter: LetterFilter, after: number, limit: number): Promise<number[]> {
-    const rows = await this.#pool.select<[number]>(
-      `SELECT id FROM millrace_dead_letters IGNORE INDEX (by_state)
-      WHERE ${this.#where(filter)} AND id > ${literal(after)} ORDER BY id ${limitTo(limit)}`,
-    )
-    return rows.flat()
+    const { states, ids, key, task } = filter
+    const select = (hint: string, some: LetterFilter): string =>
+      `SELECT id FROM millrace_dead_letters ${hint} WHERE ${this.#where(some)} AND id > ${literal(after)} ORDER BY id ${limitTo(limit)}`
+    // State by state, so that a few open letters are not looked for among many resolved ones.
+    const queries =
+      states && !ids && !key && !task
+        ? [...new Set(states)].map((state) => select('FORCE INDEX (by_age)', { ...filter, states: [state] }))
+        : [select('IGNORE INDEX (by_state)', filter)]
+    const found = (await this.#pool.select<[number]>(...queries)).flat()
+    return [...new Set(found)].sort((a, b) => a - b).slice(0, limit)
   }
 
   async count(filter: LetterFilter): Promise<Partial<Record<LetterState, number>>> {

@@ -1,4 +1,5 @@
-import { MillraceError } from '../../core/errors.ts'
+import type { ResultSetHeader } from 'mysql2'
+import { FencedError, MillraceError } from '../../core/errors.ts'
 import type { Shard, StoredName } from '../backend.ts'
 import { blocksTableName } from './blocks-table.ts'
 import type { Connection } from './connection.ts'
@@ -40,7 +41,10 @@ export class StoreIds {
   async rename(connection: Connection, pairs: readonly (readonly [string, string])[]): Promise<void> {
     const update = ([from, to]: readonly [string, string]): string =>
       `UPDATE millrace_stores SET name = ${literal(to)} WHERE (app, name) = ${tuple(this.#app, from)}`
-    await connection.run(['BEGIN', ...pairs.map(update), 'COMMIT'])
+    const [, ...results] = (await connection.run(['BEGIN', ...pairs.map(update)])) as ResultSetHeader[]
+    if (results.some(({ affectedRows }) => affectedRows !== 1))
+      throw new FencedError('STATE_MOVED', 'Another command has renamed or dropped a store meanwhile.')
+    await connection.run(['COMMIT'])
     await this.attach(connection)
   }
 

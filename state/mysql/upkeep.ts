@@ -48,11 +48,13 @@ export class Upkeep {
         connection,
         expiring.map(({ name }) => name),
       )
-      for (const { name, retentionMs } of ledgers) {
+      for (const { name, retentionMs, like } of ledgers) {
         const table = new BlocksTable(connection, this.#ids.of(name))
         const ends = await table.readEnds()
-        const days = daysToAdd(ends ?? [], now, retentionMs)
-        if (!ends) await table.create(days)
+        const earlier =
+          ends ?? (like === undefined ? [] : ((await new BlocksTable(connection, this.#ids.of(like)).readEnds()) ?? []))
+        const days = daysToAdd(earlier, now, retentionMs)
+        if (!ends) await table.create([...earlier, ...days])
         else if (days.length > 0) {
           await withNamedLock(connection, this.#lockName, 0, () => this.#addDays(connection, name, retentionMs, now))
         }

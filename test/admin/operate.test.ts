@@ -154,3 +154,21 @@ test('headers survive a repartition, a call with a crash, and a redrive', async 
   await driver.send(input, 2, { headers })
   expect(driver.readRecords(output).map((record) => record.headers)).toEqual([headers, headers])
 })
+
+test('a skip that is still stored does not undo a rewind', async () => {
+  await using driver = await job({}, { partitions: 1 })
+  await send(driver, [order('A1')])
+  await driver.crash({ downFor: '1m' })
+  await send(driver, [order('A2')])
+  await expect(driver.admin.skip({ partition: 0, to: 'latest' })).rejects.toMatchObject({ code: 'COMMAND_WAITING' })
+  await driver.rewind({ to: 'earliest', state: 'keep' })
+  await drain(driver)
+  expect(driver.dropped()).toEqual({ duplicate: 1 })
+})
+
+test('records that are parked behind a dead letter need an operator', async () => {
+  await using driver = await testDriver(calling(new Remote(), {}, { source: { onError: 'hold-key' } }), ONE_TASK)
+  await driver.sendBytes(input, 'not JSON', A)
+  await driver.send(input, 'x', A)
+  expect((await driver.admin.status()).problems).toEqual([expect.stringContaining('1 records are parked')])
+})

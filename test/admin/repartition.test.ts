@@ -106,7 +106,8 @@ async function run(seed, moves) {
     await send(60, 75)
     machine.crash()
     await send(75, 90)
-    if (keyed) world.cluster.addPartitions('input', (width = to))
+    if (keyed) width = to
+    world.cluster.addPartitions('input', width)
     await send(90, 105)
     const attempt = async (servers) =>
       repartition(await readAdminHost(servers), { to, stage: keyed ? 'input' : 'by-key' })

@@ -81,3 +81,18 @@ test('resume starts a task again that stopped because its code kept throwing', a
   await stage.admin.resume()
   expect([stage.outputs(), (await stage.admin.status()).problems]).toEqual([[7], []])
 })
+
+test('no code runs on a rename that was cut off, until it is run again', async () => {
+  const stage = await scene(batching('old'))
+  await stage.send(1)
+  await stage.stop()
+  const { backend } = stage.world
+  backend.renameStores = () => Promise.reject(new Error('Cut off.'))
+  await expect(renameState(await hostOf(stage), 'old', 'new', {})).rejects.toThrow('Cut off.')
+  delete backend.renameStores
+  await expect(stage.rehearse(batching('new'))).rejects.toMatchObject({ code: 'CHANGE_UNFINISHED' })
+  await renameState(await hostOf(stage), 'old', 'new', {})
+  await stage.start(batching('new'))
+  await stage.world.advance(600_000)
+  expect(stage.outputs()).toEqual([1])
+})

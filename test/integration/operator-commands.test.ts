@@ -53,7 +53,7 @@ describe.skipIf(!kafkaBrokers || !mysqlUrl)('dead-letters', () => {
     )
     expect(await run('dead-letters', 'redrive', '1', '--value', '2')).toBe('1 redriven, 0 failed again.\nexit 0')
     expect(await run('dead-letters', 'discard', '1')).toContain('[LETTER_NOT_OPEN]')
-    expect(await run('dead-letters', 'discard', '--key', 'a', '--json')).toBe('{"discarded":1}\nexit 0')
+    expect(await run('dead-letters', 'discard', '--key', 'a', '--json', '--yes')).toBe('{"discarded":1}\nexit 0')
     await expect.poll(async () => (await scene.values()).filter((total) => total !== 100)).toEqual([1, 3, 7, 23])
     expect(await run('reconcile')).toMatch(/mapValues#1 +8 +5 +0 +3 +0 +THREW 3\n[\s\S]*Balanced.\nexit 0$/)
   })

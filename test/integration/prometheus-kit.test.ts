@@ -33,13 +33,14 @@ describe.skipIf(!prometheus)('the Prometheus kit', () => {
       const app = await scene.start(
         topology('job', (builder) =>
           builder
-            .stream(scene.input)
+            .stream(scene.input, { onError: 'hold-key' })
             .mapAsync('call', async (value) => value, { via })
             .to(scene.output),
         ),
       )
       const ask = await scrape([...portsOf(), app.httpPort])
-      await scene.producer.send({ messages: [{ topic: scene.input.name, value: Buffer.from('not JSON') }], acks: -1 })
+      const bad = { topic: scene.input.name, key: Buffer.from('bad'), value: Buffer.from('not JSON') }
+      await scene.producer.send({ messages: [bad, bad], acks: -1 })
       await scene.send([1])
       await scene.expectOutputs([1])
       await scene.deleteTopic(scene.output.name)

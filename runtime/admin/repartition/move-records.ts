@@ -1,5 +1,5 @@
 import type { Bytes } from '../../../core/bytes.ts'
-import { idPages, UNRESOLVED } from '../../../state/dead-letter.ts'
+import { idPages, MOVED, UNRESOLVED } from '../../../state/dead-letter.ts'
 import { scanQueue } from '../../../state/queue/scan-queue.ts'
 import { recordsName } from '../../../state/stores.ts'
 import { keyBytes, place } from '../../placement.ts'
@@ -34,7 +34,7 @@ function park(
   const before = results.bytes
   const cause = {
     step,
-    code: 'MOVED',
+    code: MOVED,
     error: 'It was on its way when its stage gained partitions.',
     failedAt: Math.floor(host.clock.now()),
   }
@@ -65,7 +65,7 @@ export async function moveLetters({ host: { backend }, stage, held, tasks, after
     await held.commit(tasks)
   }
   for (const { id, ...command } of await backend.readCommands()) {
-    if (command.stage !== stage.name || command.kind !== 'fire') continue
+    if (command.stage !== stage.name || command.kind === 'reopen') continue
     await backend.addCommand({ ...command, partition: ownerOf(command.key).claim.partition })
     tasks[command.partition].results.commands.push(id)
   }

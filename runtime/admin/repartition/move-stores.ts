@@ -8,14 +8,20 @@ import { type StoreInfo, storesIn } from '../stores.ts'
 import { copyLedger } from './copy-ledger.ts'
 import type { Move } from './move.ts'
 
+export function isTemporary(name: string): boolean {
+  return name.includes('~')
+}
+
 /** Each store is copied under another name, which then replaces it. A task store stays with its task. */
 export async function moveStores(move: Move): Promise<void> {
   const { backend } = move.host
+  for (const { name } of await backend.readNames()) if (isTemporary(name)) await backend.dropStore(name)
+  // A run that has lost its claim must not touch the copies of the one that took over.
+  const { token } = move.tasks[0].claim
   for (const store of storesIn(move.stage).filter(({ kind }) => kind !== 'task' && kind !== 'queue')) {
     const { name, kind, retentionMs } = store
-    const [copy, old] = [`${name}~new`, `${name}~old`]
-    for (const leftover of [copy, old]) await backend.dropStore(leftover)
-    const retained = [{ name: copy, retentionMs }]
+    const [copy, old] = [`${name}~new-${token}`, `${name}~old-${token}`]
+    const retained = [{ name: copy, retentionMs, like: name }]
     await backend.register({
       rows: kind === 'ledger' ? [] : [copy],
       expiring: kind !== 'ledger' && retentionMs < Infinity ? retained : [],
@@ -25,6 +31,7 @@ export async function moveStores(move: Move): Promise<void> {
       resolvedMs: Infinity,
     })
     await (kind === 'ledger' ? copyLedger : kind === 'deadlines' ? copyDeadlines : copyRows)(move, store, copy)
+    await move.held.commit(move.tasks)
     await backend.renameStores([
       [name, old],
       [copy, name],

@@ -3,6 +3,8 @@ import { ConfigError } from '../../../core/errors.ts'
 import { checkOptions } from '../../../core/options.ts'
 import { PARTITIONERS, type Partitioner } from '../../../core/partitioner.ts'
 import type { TaskRow } from '../../../state/backend.ts'
+import { taskName } from '../../../state/task-id.ts'
+import { pastSkips } from '../../instance/resumption.ts'
 import { keyBytes, type Placement, place } from '../../placement.ts'
 import { raiseLayoutNumber } from '../../setup/layout-number.ts'
 import { type StageOutline, saveOutline } from '../../setup/outline.ts'
@@ -11,12 +13,14 @@ import { partitionerSetting, widthSetting } from '../../setup/stage-layout.ts'
 import { nameOf } from '../../transport-errors.ts'
 import { type AdminHost, kafkaOf } from '../admin-host.ts'
 import { type Change, type ChangeOptions, change, changeShape } from '../change.ts'
-import { inputPartitions, storedOffset } from '../input-partitions.ts'
+import { consequences } from '../consequences.ts'
+import { inputPartitions, storedOffsets } from '../input-partitions.ts'
 import { pick, serdeOf, upTo } from '../locate.ts'
 import { checkStopped, StoppedApp } from '../stopped-app.ts'
+import { listStores } from '../stores.ts'
 import type { Move } from './move.ts'
 import { moveLetters, moveQueues, moveUnread, type UnreadInput } from './move-records.ts'
-import { moveStores } from './move-stores.ts'
+import { isTemporary, moveStores } from './move-stores.ts'
 
 export interface RepartitionStageOptions extends ChangeOptions {
   /** Needed if several stages are grouped. */
@@ -60,12 +64,16 @@ async function unreadInputs(
   const transport = kafkaOf(host)
   const inputs = await inputPartitions(transport, [stage])
   const firsts = await transport.listOffsets(inputs, 'earliest')
-  const offsets = await Promise.all(inputs.map((input) => storedOffset(host, rows, input)))
+  const offsets = await storedOffsets(host, rows, inputs)
+  const commands = await host.backend.readCommands()
   return inputs.flatMap((input, at) => {
     const stored = offsets[at]
-    return stored === undefined
-      ? []
-      : { ...input, from: Math.max(stored, firsts[at]), lost: Math.max(0, firsts[at] - stored) }
+    if (stored === undefined) return []
+    const skips = commands.flatMap(
+      (command) => (command.kind === 'reopen' && taskName(command) === taskName(input) && command.skip) || [],
+    )
+    const from = pastSkips(skips, input.topic, stored)
+    return { ...input, from: Math.max(from, firsts[at]), lost: Math.max(0, firsts[at] - from) }
   })
 }
 
@@ -87,9 +95,17 @@ export async function repartition(host: AdminHost, options: RepartitionStageOpti
     if (partitions < to && !internal)
       needs.push(`First give topic "${topic}" ${to} partitions, and let its producers notice them.`)
   }
+  const unused = (await listStores(host))
+    .filter((store) => !store.stage && !isTemporary(store.name))
+    .map(({ name }) => name)
+  if (unused.length > 0)
+    needs.push(
+      `First run "millrace state drop ${unused.join(' ')}": the topology no longer has them, so they cannot be moved.`,
+    )
   if (needs.length > 0 && !dryRun) refuse(needs.join(' '))
   if (!dryRun) await checkStopped(host)
-  const lost = (await unreadInputs(host, stage, await host.backend.readTasks())).filter((input) => input.lost > 0)
+  const rows = await host.backend.readTasks()
+  const lost = (await unreadInputs(host, stage, rows)).filter((input) => input.lost > 0)
   const statement = [
     ...needs,
     `Moves stage "${stage.name}" from ${before.partitions} to ${to} partitions. It cannot be undone.`,
@@ -100,7 +116,13 @@ export async function repartition(host: AdminHost, options: RepartitionStageOpti
     ...lost.map(
       (input) => `Skips ${input.lost} offsets of ${nameOf(input)}, which were deleted before they were read.`,
     ),
-    ...(resend ? ['Goes on from what MySQL holds, so outputs since then may be sent again.'] : []),
+    ...(resend
+      ? await consequences(
+          host,
+          rows.map((row) => ({ task: taskName(row), code: 'MYSQL_BEHIND' })),
+          'resend',
+        )
+      : []),
   ]
   return change(host, 'repartition', statement, options, () => carryOut(host, stage, before, to, resend))
 }
@@ -114,10 +136,11 @@ async function carryOut(
 ): Promise<void> {
   const { backend, outline } = host
   const transport = kafkaOf(host)
+  const words = `repartition --stage ${stage.name} --to ${to}`
   const held = await StoppedApp.claim(host, await inputPartitions(transport, outline), {
     more: upTo(to).map((partition) => ({ stage: stage.name, partition })),
     resend,
-    finishes: ({ claim, progress }) => claim.stage === stage.name && progress.movingTo === to,
+    finishes: ({ progress }) => progress.unfinished === words,
   })
   const tasks = held.tasks
     .filter(({ claim }) => claim.stage === stage.name && claim.partition < to)
@@ -133,8 +156,7 @@ async function carryOut(
     ownerOf: (key) => tasks[place(after, keyBytes(after, key))],
   }
   await raiseLayoutNumber(backend)
-  for (const task of tasks) task.progress = { ...task.progress, movingTo: to }
-  await held.commit()
+  await held.mark(words)
 
   await pinSetting(backend, partitionerSetting(stage.name), before.partitioner)
   for (const { topic, internal } of stage.inputs) if (internal) await transport.growTopic(topic, to)
@@ -149,7 +171,6 @@ async function carryOut(
     outline.map((each) => (each === stage ? { ...each, partitions: to } : each)),
   )
   await raiseLayoutNumber(backend)
-  for (const task of tasks) task.progress = { ...task.progress, movingTo: undefined, handedOver: undefined }
-  await held.commit()
+  await held.mark(undefined)
   await held.release()
 }
