@@ -45,6 +45,8 @@ export async function resume(host: Host, seat: Seat, evidence: Evidence): Promis
   const takesKafkas = choices?.MYSQL_BEHIND === 'skip' || choices?.OTHER_STORE === 'skip'
 
   const inputs = { ...stored.inputs }
+  /** Where a task with no checkpoint would have begun, so that a skip from there is counted. */
+  const firsts: Record<string, InputPosition> = {}
   for (const [at, input] of inputsOf(seat.stagePlan, row.partition).entries()) {
     const { topic } = input
     const committed = offsets[at] && { topicId: topic.info.id, offset: offsets[at].offset }
@@ -57,6 +59,7 @@ export async function resume(host: Host, seat: Seat, evidence: Evidence): Promis
     const doubted = seat.stop !== undefined || choices !== undefined || known.topicId !== topic.info.id
     const chosen = (doubted && kafkas) || known
     const position = { ...chosen, offset: pastSkips(skips, topic.name, chosen.offset) }
+    if (!stored.inputs[topic.name] && skips.some((skip) => skip.topic === topic.name)) firsts[topic.name] = own
     inputs[topic.name] = doubted ? await checked(host, input, row.partition, position, choices) : position
   }
   const sends = (verdict === 'unpublished' || choice === 'resend') && !choices?.UNPUBLISHABLE
@@ -67,7 +70,7 @@ export async function resume(host: Host, seat: Seat, evidence: Evidence): Promis
   if (verdict === 'unknown' && row.checkpoint > 0 && !stored.rewound) {
     host.logger.warn({ task: taskName(seat.id) }, "The group's offsets were reset or have expired; MySQL's stand")
   }
-  return { progress: movedTo(stored, inputs), outbox }
+  return { progress: movedTo(movedTo(stored, firsts), inputs), outbox }
 }
 
 /** A partition that came after the app's first start belongs to the topic as it is now, which may be another. */

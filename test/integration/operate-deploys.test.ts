@@ -6,6 +6,7 @@ import { dump } from '../support/dump.ts'
 import { sender } from '../support/kafka-client.ts'
 import { sqlSession } from '../support/mysql-apps.ts'
 import { idsOf, operating, orders, WAREHOUSE } from '../support/operating.ts'
+import { readTopic } from '../support/read-topic.ts'
 import { adding, Scene } from '../support/scene.ts'
 import { kafkaBrokers, mysqlUrl, uniqueName } from '../support/services.ts'
 
@@ -39,9 +40,11 @@ describe.skipIf(!kafkaBrokers || !mysqlUrl)('deploys', () => {
     expect(new Set(await job.json('pending'))).toEqual(new Set(before))
     apps = await job.startTwo()
     await sender()(job.topics.requests, placed([...orders(0, 600), ...orders(600, 640)], 12))
+    // The producer sends a request again if a new partition was not ready for it, so Kafka says how many there are.
+    const { length } = await readTopic(kafkaBrokers, job.topics.requests)
     await expect
       .poll(async () => (await apps[0].admin.reconcile()).steps.find(({ step }) => step === 'transfers').in)
-      .toBe(1240)
+      .toBe(length)
     await flushAll(apps[0])
 
     await expect.poll(job.shipped).toEqual(idsOf(orders(0, 640)))
@@ -186,7 +189,7 @@ describe.skipIf(!kafkaBrokers || !mysqlUrl)('deploys', () => {
     apps = [job.createApp(), job.createApp()]
     await Promise.all(apps.map((app) => app.start()))
     await expect.poll(async () => (await apps[0].admin.stops()).length).toBeGreaterThanOrEqual(3)
-    expect((await job.millrace('status')).stdout).toContain('stopped with MYSQL_BEHIND')
+    await expect.poll(async () => (await job.millrace('status')).stdout).toContain('stopped with MYSQL_BEHIND')
     const { status, stderr: shown } = await job.millrace('resolve', 'resend')
     expect([status, sent.length]).toEqual([1, 3])
     expect(shown).toMatch(/These batches are open.*are read again.*3 outputs were sent after.*add --yes/s)

@@ -135,7 +135,7 @@ describe.skipIf(!kafkaBrokers || !mysqlUrl)('rewind', () => {
     const { scene, job, app, run } = await setUp(context)
     await scene.send([1, 2, 4])
     await scene.expectOutputs([1, 3, 7])
-    const toOffset = ['rewind', '--to', '2', '--partition', '0', '--state', 'keep']
+    const toOffset = ['rewind', '--to', '2', '--partition', '0', '--state', 'keep', '--yes']
     expect(await run(...toOffset)).toContain('[APP_RUNNING]')
     expect(await run(...toOffset, '--dry-run')).toMatch(/Up to 1 records[\s\S]*nothing has changed.\nexit 0/)
     await app.stop()
@@ -159,7 +159,7 @@ describe.skipIf(!kafkaBrokers || !mysqlUrl)('rewind', () => {
     await app.stop()
     const sql = await sqlSession(scene.env.MYSQL_URL)
     await sql('RENAME TABLE millrace_pending TO away')
-    const clear = ['rewind', '--to', 'earliest', '--state', 'clear']
+    const clear = ['rewind', '--to', 'earliest', '--state', 'clear', '--yes']
     expect(await run(...clear)).toMatch(/exit 1$/)
     await sql('RENAME TABLE away TO millrace_pending')
     const early = await scene.start(job)

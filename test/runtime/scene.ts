@@ -43,7 +43,7 @@ export async function scene(job = sums) {
       stage.machine = world.launch(topology)
       await settle()
     },
-    rehearse: (topology) => makePlan({ ...world.servers, logger: silentLogger }, topology, 'simulated'),
+    rehearse: (topology) => makePlan({ ...world.servers, logger: silentLogger }, topology, topology.name),
     async stop() {
       await Promise.all([stage.machine.stop(), settle()])
     },

@@ -31,6 +31,7 @@ export class World {
   readonly log: string[] = []
   readonly #widths = new Map<string, number>()
   #started = 0
+  #app = ''
 
   constructor(seed: number) {
     this.dice = new Dice(seed)
@@ -43,7 +44,7 @@ export class World {
 
   /** As an operator's process reaches them, without faults. */
   get servers() {
-    return { app: 'simulated', backend: this.backend, transport: this.cluster.connect(), clock: this.clock }
+    return { app: this.#app, backend: this.backend, transport: this.cluster.connect(), clock: this.clock }
   }
 
   reconcile() {
@@ -65,6 +66,7 @@ export class World {
   }
 
   launch(topology) {
+    this.#app = topology.name
     const machine = new Machine(this, `m${++this.#started}`)
     this.machines.push(machine)
     void machine.start(topology)
