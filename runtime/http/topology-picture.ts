@@ -1,9 +1,9 @@
 import type { StageOutline, StepOutline } from '../setup/outline.ts'
 import { html, type Markup } from './html.ts'
 
-const BOX = { width: 164, height: 58, across: 196, down: 70 }
+const BOX = { width: 192, height: 58, across: 224, down: 70 }
 const HEADING = 22
-const NAME_LENGTH = 24
+const NAME_LENGTH = 22
 
 export interface StepFigures {
   readonly perSecond: number

@@ -28,7 +28,7 @@ describe.skipIf(!prometheus)('the Prometheus kit', () => {
       const demo = launch('scripts/with-node', ['examples/warehouse/demo.ts'], { HOME: process.env.HOME })
       const portsOf = () => [...demo.output().matchAll(/ at http:\/\/127.0.0.1:(\d+)/g)].map(([, port]) => Number(port))
       await expect.poll(portsOf, { timeout: 120_000 }).toHaveLength(2)
-      const scene = await Scene.create(context)
+      const scene = await Scene.create(context, 2)
       const via = dependency('erp', {})
       const app = await scene.start(
         topology('job', (builder) =>
@@ -39,7 +39,7 @@ describe.skipIf(!prometheus)('the Prometheus kit', () => {
         ),
       )
       const ask = await scrape([...portsOf(), app.httpPort])
-      const bad = { topic: scene.input.name, key: Buffer.from('bad'), value: Buffer.from('not JSON') }
+      const bad = { topic: scene.input.name, partition: 1, key: Buffer.from('bad'), value: Buffer.from('not JSON') }
       await scene.producer.send({ messages: [bad, bad], acks: -1 })
       await scene.send([1])
       await scene.expectOutputs([1])
