@@ -1,8 +1,7 @@
 import { type Command, Option } from 'commander'
 import { PARTITIONERS } from '../core/partitioner.ts'
-import { checkDeploy } from '../runtime/admin/check-deploy.ts'
-import { type RepartitionStageOptions, repartition } from '../runtime/admin/repartition/repartition.ts'
-import { mysqlFromEnv, optionsFromEnv } from '../runtime/environment.ts'
+import type { RepartitionStageOptions } from '../runtime/admin/repartition/repartition.ts'
+import { mysqlFromEnv } from '../runtime/server-variables.ts'
 import { loadTopology, TOPOLOGY } from './load-topology.ts'
 import { type ChangeFlags, runChange } from './run-change.ts'
 import { confirmedCommand, EXIT, jsonCommand, wholeNumber } from './shared-options.ts'
@@ -28,13 +27,21 @@ export function addDeployCommands(program: Command): void {
     .option('--topology <module>', 'needed if its keys have a serde of your own')
     .option('--resend', 'after a restore: go on from what MySQL holds')
     .action(({ to, stage, partitioner, resend, ...flags }: ChangeFlags & RepartitionStageOptions) =>
-      runChange({ ...flags, kafka: true, confirms: true }, (host, options) =>
-        repartition(host, { ...options, to, stage, partitioner, resend }),
+      runChange({ ...flags, kafka: true, confirms: true }, async (host, options) =>
+        (await import('../runtime/admin/repartition/repartition.ts')).repartition(host, {
+          ...options,
+          to,
+          stage,
+          partitioner,
+          resend,
+        }),
       ),
     )
 }
 
 async function check(file: string, { json }: ChangeFlags): Promise<void> {
+  const { checkDeploy } = await import('../runtime/admin/check-deploy.ts')
+  const { optionsFromEnv } = await import('../runtime/environment.ts')
   const findings = await checkDeploy(await loadTopology(file), optionsFromEnv())
   const safe = findings.every(({ level }) => level !== 'fail')
   const lines = findings.map(

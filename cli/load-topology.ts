@@ -1,7 +1,7 @@
 import { existsSync, statSync } from 'node:fs'
 import { pathToFileURL } from 'node:url'
 import { ConfigError } from '../core/errors.ts'
-import { isTopology, type Topology } from '../topology/topology.ts'
+import type { Topology } from '../topology/topology.ts'
 
 export const TOPOLOGY = 'a module whose default export is a topology'
 
@@ -15,6 +15,8 @@ export async function loadTopology(path: string): Promise<Topology> {
       `${path} is not a module (.ts or .js). The topology comes first in the arguments.`,
     )
   }
+  // Loaded late, so that commands that need no topology start sooner.
+  const { isTopology } = await import('../topology/topology.ts')
   const exported: Record<string, unknown> = await import(pathToFileURL(path).href)
   const found = isTopology(exported.default) ? [exported.default] : Object.values(exported).filter(isTopology)
   if (found.length === 1) return found[0]

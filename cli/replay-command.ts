@@ -3,7 +3,6 @@ import { pipeline } from 'node:stream/promises'
 import { ConfigError } from '../core/errors.ts'
 import { silentLogger } from '../core/logger.ts'
 import { printable } from '../core/printable.ts'
-import { kafkaFromEnv } from '../runtime/environment.ts'
 import { compareWindows } from '../runtime/replay/compare.ts'
 import {
   LINE_HEADER,
@@ -14,6 +13,7 @@ import {
   sourceOf,
 } from '../runtime/replay/replay.ts'
 import { topicLines } from '../runtime/replay/topic-lines.ts'
+import { kafkaFromEnv } from '../runtime/server-variables.ts'
 import type { Topology } from '../topology/topology.ts'
 import { comparisonLines, parseWindows } from './comparison.ts'
 import { loadTopology } from './load-topology.ts'

@@ -1,7 +1,7 @@
 import { ConfigError } from '../core/errors.ts'
 import { type AdminHost, readAdminHost } from '../runtime/admin/admin-host.ts'
 import { connectServers } from '../runtime/admin/connect-servers.ts'
-import { kafkaFromEnv, mysqlFromEnv } from '../runtime/environment.ts'
+import { kafkaFromEnv, mysqlFromEnv } from '../runtime/server-variables.ts'
 import { loadTopology } from './load-topology.ts'
 import { withProgress } from './terminal.ts'
 
