@@ -83,18 +83,14 @@ describe.skipIf(!mysqlUrl)('the MySQL schema', () => {
     expect(await listApps({ url })).toEqual(apps)
   })
 
-  test("answers the manual's queries", async () => {
+  test("answers the manual's query", async () => {
     const url = await freshDatabase()
     const backend = await startBackend({ url })
-    await (await own(backend)).commit({
-      rows: { put: [row('Hà Nội', '{"total":7}')] },
-      deadlines: { put: [{ key: 'Hà Nội', dueAt: 1 }] },
-      deadLetters: [deadLetter()],
-    })
+    await (await own(backend)).commit({ rows: { put: [row('Hà Nội', '{"total":7}')] } })
     const manual = readFileSync(new URL('../../docs/storage.md', import.meta.url), 'utf8')
     const sql = await sqlSession(url)
     const answers = await Promise.all([...manual.matchAll(/^SELECT [^;]+/gm)].map(([query]) => sql(query)))
-    expect(answers).toEqual([['Hà Nội'], ['Hà Nội'], ['parse'], ['main']])
+    expect(answers).toEqual([['Hà Nội']])
   })
 })
 

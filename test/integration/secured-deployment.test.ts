@@ -136,6 +136,10 @@ describe
     test('check names a right that is missing on a topic', async (context) => {
       const scene = securedScene(context)
       await provide(scene, KAFKA_RIGHTS, scene.group, [scene.input.name], [scene.output.name])
+      // The right to read keeps the topic visible.
+      await scene.admin.createAcls({
+        creations: aclsOn({ group: scene.group, input: scene.output, output: scene.output }, KAFKA_RIGHTS),
+      })
       await revoke(scene, 'Write', 'Each output')
       const findings = await checkDeploy(scene.copies, optionsFromEnv({ ...scene.env, ...Object.values(LOGINS)[0]() }))
       context
