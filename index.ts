@@ -1,7 +1,7 @@
 export type { ColumnType } from './core/column.ts'
 export { ConfigError, MillraceError, RecordError, StopError, TopologyError, UnavailableError } from './core/errors.ts'
 export type { Finding } from './core/finding.ts'
-export type { Header, Headers } from './core/headers.ts'
+export { type Header, type Headers, header } from './core/headers.ts'
 export type { Logger } from './core/logger.ts'
 export type { Partitioner } from './core/partitioner.ts'
 export { bytes, json, type Serde, string } from './core/serde.ts'
@@ -16,8 +16,10 @@ export type { Call, MapAsyncOptions } from './processors/async/map-async.ts'
 export type { Amendment, Batch, OpenBatch, SealedBatch, SealReason } from './processors/batch/batch-state.ts'
 export type { DeduplicateOptions } from './processors/deduplicate.ts'
 export type { ContiguousOptions, InOrderOptions } from './processors/in-order/in-order-options.ts'
+export type { NewRecord } from './processors/map.ts'
 export type { AgeMetric, Metric, RecordedMetric } from './processors/metric.ts'
 export type {
+  EventTime,
   KeptRecord,
   KeyContext,
   KeyedPunctuator,
@@ -26,7 +28,13 @@ export type {
   StreamRecord,
   TaskContext,
 } from './processors/processor.ts'
-export type { Cell, Entries, Ledger, LedgerEntry, Load } from './processors/store-views.ts'
+export type { Cell, Entries, Entry, Ledger, LedgerEntry, Load, Range } from './processors/store-views.ts'
+export type { SuppressOptions } from './processors/table/suppress.ts'
+export { hopping, tumbling } from './processors/window/hopping.ts'
+export { session } from './processors/window/session.ts'
+export { sliding } from './processors/window/sliding.ts'
+export type { Window, Windowed } from './processors/window/window-rows.ts'
+export type { Windows } from './processors/window/windows.ts'
 export type { Admin } from './runtime/admin/admin.ts'
 export type { BatchQuery, ListedBatch } from './runtime/admin/batches.ts'
 export type { Change, ChangeOptions } from './runtime/admin/change.ts'
@@ -34,6 +42,7 @@ export { checkDeploy } from './runtime/admin/check-deploy.ts'
 export { type ConnectedAdmin, type ConnectOptions, connectAdmin } from './runtime/admin/connect-admin.ts'
 export type { DeadLetterFilter, DeadLetterQuery, RedriveOptions, RedriveOutcome } from './runtime/admin/dead-letters.ts'
 export type { PruneOptions } from './runtime/admin/disk.ts'
+export type { FoundWindow, WindowQuery } from './runtime/admin/read-windows.ts'
 export type { InputBalance, Reconciliation, StepBalance, TimeRange } from './runtime/admin/reconciliation.ts'
 export type { RepartitionStageOptions } from './runtime/admin/repartition/repartition.ts'
 export type { ResolveOptions } from './runtime/admin/resolve.ts'
@@ -74,15 +83,27 @@ export {
   store,
   type TaskStore,
   taskStore,
+  upgraded,
+  type WindowStore,
+  windowStore,
 } from './state/stores.ts'
-export type { ErrorPolicy, Priority } from './topology/step.ts'
+export type { Builder, SourceOptions, TableOptions } from './topology/builder.ts'
+export type { RepartitionOptions } from './topology/callbacks.ts'
 export type {
   BatchStepOptions,
+  GlobalTable,
   GroupedStream,
+  GroupedTable,
   OutletHandlers,
-  RepartitionOptions,
+  SessionStream,
   SpreadStream,
   Stream,
+  StreamJoinOptions,
   Table,
-} from './topology/stream.ts'
-export { type Builder, type SourceOptions, type Topology, type TopologyOptions, topology } from './topology/topology.ts'
+  TableJoinOptions,
+  WindowedStream,
+  WindowedTable,
+  WindowOptions,
+} from './topology/handles.ts'
+export type { ErrorPolicy, Priority } from './topology/step.ts'
+export { type Topology, type TopologyOptions, topology } from './topology/topology.ts'

@@ -15,7 +15,15 @@ import { byOutput } from './scenarios/by-output.ts'
 import { drain } from './scenarios/drain.ts'
 import { idle } from './scenarios/idle.ts'
 import { EVENTS_PER_SECOND, latency } from './scenarios/latency.ts'
-import { type Job, MISBEHAVIOURS, type Preset, WORKLOADS, type Workload, type WorkloadName } from './workloads.ts'
+import {
+  EVENT_TIME_JOBS,
+  type Job,
+  MISBEHAVIOURS,
+  type Preset,
+  WORKLOADS,
+  type Workload,
+  type WorkloadName,
+} from './workloads.ts'
 
 /** One column of the report. */
 export interface Entry {
@@ -59,7 +67,7 @@ const IDLE_INPUT = { partitions: 100, events: 10_000 }
 /** Batches are sealed by their deadline, never by size. */
 const LATENCY_LIMITS = { maxWait: '2s', maxSize: 1_000_000, history: EVENTS_PER_SECOND } as const
 
-const KAFKA_STREAMS_JOBS: readonly Job[] = ['warehouse', 'count', 'filter']
+const KAFKA_STREAMS_JOBS: readonly Job[] = ['warehouse', 'count', 'filter', ...EVENT_TIME_JOBS]
 /** Elsewhere, Kafka Streams is the one peer that runs unasked. */
 const USUAL: Partial<Record<WorkloadName | 'file', readonly ContenderName[]>> = {
   warehouse: CONTENDERS,

@@ -1,6 +1,9 @@
 import type { Orders } from './input/orders.ts'
 
-export type Job = 'warehouse' | 'count' | 'filter' | 'upsert' | 'in-order' | 'calls' | 'attribution'
+/** Their input has event times of its own. */
+export const EVENT_TIME_JOBS = ['windowed-count', 'table-join', 'stream-join'] as const
+export type Job =
+  'warehouse' | 'count' | 'filter' | 'upsert' | 'in-order' | 'calls' | 'attribution' | (typeof EVENT_TIME_JOBS)[number]
 
 export interface Workload {
   readonly job: Job
@@ -37,6 +40,9 @@ export const WORKLOADS = {
   count: { ...warehouse, job: 'count', keys: 10_000, events: 15_000_000 },
   'count-large': { ...warehouse, job: 'count', keys: 5_000_000, events: 5_000_000 },
   filter: { ...warehouse, job: 'filter', events: 15_000_000 },
+  'windowed-count': { ...warehouse, job: 'windowed-count', keys: 10_000, events: 6_000_000 },
+  'table-join': { ...warehouse, job: 'table-join', keys: 10_000, events: 6_000_000 },
+  'stream-join': { ...warehouse, job: 'stream-join', keys: 10_000, events: 2_000_000 },
   upsert: { ...warehouse, job: 'upsert', keys: 20_000, events: 1_200_000 },
   // Each event is a row of its own. A refused row that a newer version follows may be dropped as stale instead.
   refused: { ...warehouse, job: 'upsert', keys: 2 ** 30, events: 800_000 },

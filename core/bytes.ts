@@ -12,8 +12,12 @@ export function toBuffer(bytes: Bytes): Buffer {
   return typeof bytes === 'string' ? Buffer.from(bytes) : Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length)
 }
 
+const SURROGATE_OR_ABOVE = /[\ud800-\uffff]/
+
 /** The order of MySQL's binary columns. JavaScript's own differs beyond U+FFFF. */
 export function compareUtf8(a: string, b: string): number {
+  if (a === b) return 0
+  if (!SURROGATE_OR_ABOVE.test(a)) return a < b ? -1 : 1
   return Buffer.compare(Buffer.from(a), Buffer.from(b))
 }
 

@@ -18,3 +18,6 @@ export const MAX_NAME_LENGTH = 64
 
 /** The most keys that one task's dead letters may hold up. At this many, it reads no more. */
 export const MAX_HELD_KEYS = 100_000
+
+/** The most hopping windows that one record may fall into. */
+export const MAX_HOPS = 10_000

@@ -17,6 +17,8 @@ export interface TopicOptions<V> {
   readonly partitioner?: Partitioner
   /** Of what Millrace writes. `zstd` by default. */
   readonly compression?: Compression
+  /** A record with no value is read as null, and null is written as such a record. Otherwise reading one fails. */
+  readonly tombstones?: boolean
 }
 
 export interface Topic<V> {
@@ -25,6 +27,7 @@ export interface Topic<V> {
   readonly value: Serde<V>
   readonly partitioner: Partitioner | undefined
   readonly compression: Compression
+  readonly tombstones: boolean
 }
 
 /** A topic that accepts values of type `V`. */
@@ -47,10 +50,13 @@ const topicOptions = z.strictObject({
   value: serde,
   partitioner: z.enum(PARTITIONERS).optional(),
   compression: z.enum(COMPRESSIONS).optional(),
+  tombstones: z.boolean().optional(),
 })
 
+export function topic<V>(name: string, options: TopicOptions<V> & { readonly tombstones?: false }): Topic<V>
+export function topic<V>(name: string, options: TopicOptions<V>): Topic<V | null>
 export function topic<V>(name: string, options: TopicOptions<V>): Topic<V> {
   checkOptions('topic()', topicOptions, { ...options, name })
-  const { key = string(), value, partitioner, compression = 'zstd' } = options
-  return Object.freeze({ name, key, value, partitioner, compression })
+  const { key = string(), value, partitioner, compression = 'zstd', tombstones = false } = options
+  return Object.freeze({ name, key, value, partitioner, compression, tombstones })
 }

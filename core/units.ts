@@ -29,6 +29,14 @@ export const durationOption = z
   .custom<Duration>((text) => inRange(scale(text, MS_PER_UNIT)), DURATION_RULE)
   .transform((text) => scale(text, MS_PER_UNIT))
 
+/** A duration that may be zero. */
+export const spanOption = z
+  .custom<Duration>(
+    (text) => scale(text, MS_PER_UNIT) === 0 || inRange(scale(text, MS_PER_UNIT)),
+    DURATION_RULE.replace('1ms', '0ms'),
+  )
+  .transform((text) => scale(text, MS_PER_UNIT))
+
 export const retentionOption = z
   .custom<Retention>(
     (text) => text === 'forever' || inRange(scale(text, MS_PER_UNIT)),

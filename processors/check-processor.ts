@@ -19,7 +19,10 @@ export const topicOption = z.object(
 
 const keyed = z.strictObject({
   waitForCatchUp: z.boolean().optional(),
-  load: z.array(z.object({ store })).optional(),
+  eventTime: z
+    .strictObject({ delayMs: z.union([z.int().min(0), z.literal(Infinity)]), idleMs: z.int().min(1).optional() })
+    .optional(),
+  load: z.union([callback, z.array(z.object({ store }))]).optional(),
   fire: callback,
 })
 
@@ -38,6 +41,7 @@ const periodic = z
 
 const processorShape = z.strictObject({
   stores: z.array(store).optional(),
+  lookups: z.array(store).optional(),
   sinks: z.array(topicOption).optional(),
   metrics: z.array(metricOption).optional(),
   outlets: z.array(identifier).optional(),
@@ -54,7 +58,13 @@ const processorShape = z.strictObject({
 
 export function checkProcessor(name: string, processor: unknown): void {
   checkOptions(`Step "${name}"`, processorShape, processor)
-  const { stores = [], metrics = [], waiting, punctuators: { keyed = {} } = {} } = processor as AnyProcessor
+  const {
+    stores = [],
+    lookups = [],
+    metrics = [],
+    waiting,
+    punctuators: { keyed = {} } = {},
+  } = processor as AnyProcessor
   const refuse = (problem: string): never => {
     throw new ConfigError('BAD_OPTION', `Step "${name}": ${problem}.`)
   }
@@ -65,7 +75,8 @@ export function checkProcessor(name: string, processor: unknown): void {
     refuse('"waiting" must name one of its value or map stores that has no retention')
   }
   for (const [punctuator, { load = [] }] of Object.entries(keyed)) {
-    const stray = load.find(({ store }) => !stores.includes(store))?.store
+    const stray =
+      typeof load === 'function' ? undefined : load.find(({ store }) => ![...stores, ...lookups].includes(store))?.store
     if (stray) refuse(`punctuator "${punctuator}" loads store "${stray.name}". Add it to "stores"`)
   }
   for (const metric of metrics) {

@@ -1,4 +1,4 @@
-import { StopError } from '../core/errors.ts'
+import { RecordError, StopError } from '../core/errors.ts'
 import type { StreamRecord } from './processor.ts'
 
 export type AnyRecord = StreamRecord<unknown, string | null>
@@ -12,8 +12,8 @@ export interface Flow {
 /** A step that keeps no state. */
 export type Operator = (record: AnyRecord, flow: Flow) => void
 
-/** A user's function of a record's value and key. */
-export type OfRecord<Result> = (value: unknown, key: string | null) => Result
+/** A user's function of a record. */
+export type OfRecord<Result> = (value: unknown, key: string | null, record?: AnyRecord) => Result
 
 export function withValue({ key, timestamp, headers }: AnyRecord, value: unknown): AnyRecord {
   return { key, value, timestamp, headers }
@@ -27,4 +27,10 @@ export function synchronous<T>(result: T): T {
     'ASYNC_CALLBACK',
     'The callback returned a promise. Steps run synchronously: remove "async", or use mapAsync.',
   )
+}
+
+/** What a user's callback returned for one record, as many values. */
+export function iterable<T>(result: Iterable<T>): Iterable<T> {
+  if (typeof synchronous(result) !== 'string') return result
+  throw new RecordError('NOT_ITERABLE', 'The callback returned a string. Return an array, or use mapValues.')
 }

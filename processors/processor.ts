@@ -46,15 +46,24 @@ export interface KeyContext<Out, P extends string = string, Outlets = NoOutlets>
   state<V>(store: Store<V> | TaskStore<V>): Cell<V>
   entries<V>(store: MapStore<V>): Entries<V>
   ledger<V>(store: LedgerStore<V>): Ledger<V>
+  /** Any key's value in a global table, as of that table's last checkpoint. The key must be named in `load`. */
+  lookup<V>(store: Store<V>, key: string | number): V | undefined
+  /**
+   * Moves the clock of a punctuator on event time up to `timestamp`, but never back, nor past the wall clock. Throws for
+   * one that is negative or over an hour ahead.
+   */
+  advance(punctuator: P, timestamp: number): void
+  /** That clock, which is -1 at first. All of a task's keys share it, and it is stored. */
+  timeOf(punctuator: P): number
   /** Sets this key's deadline for a keyed punctuator, or moves it. It fires once that time has passed. */
   schedule(punctuator: P, when: Duration | { readonly at: number }): void
   cancel(punctuator: P): void
-  /** Runs a keyed punctuator as soon as this callback returns, with its own loads. Its deadline is left alone. */
-  fire(punctuator: P): void
+  /** Runs a keyed punctuator as soon as this callback returns, with its loads and these. Its deadline stays. */
+  fire(punctuator: P, loads?: readonly Load[]): void
   /** Passes a value on. Do not change it afterwards. If a later step throws, this call is undone too. */
-  forward(value: Out): void
+  forward(value: Out, timestamp?: number): void
   /** As `forward`, through one of the `outlets`. If nothing is attached to it, the record is dead-lettered. */
-  divert<O extends keyof Outlets & string>(outlet: O, value: Outlets[O]): void
+  divert<O extends keyof Outlets & string>(outlet: O, value: Outlets[O], timestamp?: number): void
   /**
    * Passes a value on as a unit of work of its own, once this one has succeeded. If a later step throws, this call
    * stands and the value is dead-lettered, for which `make` is called again. By default it has the present time and no
@@ -69,11 +78,20 @@ export interface KeyContext<Out, P extends string = string, Outlets = NoOutlets>
   drop(reason: string): undefined
 }
 
+export interface EventTime {
+  /** How far the clock must have passed a deadline. */
+  readonly delayMs: number
+  /** After this long with no `advance`, and with no backlog, the clock runs on at the pace of the wall clock. */
+  readonly idleMs?: number
+}
+
 /** Fires for one key, between records, when the deadline set for that key has passed. Deadlines are durable. */
 export interface KeyedPunctuator<Out, P extends string = string, Outlets = NoOutlets> {
   /** Holds the call until all input that existed at the deadline is processed, in earlier stages too. */
   readonly waitForCatchUp?: boolean
-  readonly load?: readonly Load[]
+  /** Its deadlines are event times, and fire in order once `context.advance` has reached them. */
+  readonly eventTime?: EventTime
+  readonly load?: readonly Load[] | ((dueAt: number) => readonly Load[])
   /** `dueAt` is the deadline, or the present when the call came from `context.fire` or an operator. */
   readonly fire: (context: KeyContext<Out, P, Outlets>, dueAt: number) => undefined
 }
@@ -98,6 +116,8 @@ export type PeriodicPunctuator = {
 /** Callbacks return `undefined`, not `void`, so that an `async` one does not compile. */
 export interface Processor<In, Out, P extends string = string, Outlets = NoOutlets> {
   readonly stores?: readonly AnyStore[]
+  /** The stores of the global tables that it reads. */
+  readonly lookups?: readonly Store<unknown>[]
   readonly sinks?: readonly Sink<never>[]
   readonly metrics?: readonly Metric[]
   readonly outlets?: readonly (keyof Outlets & string)[]

@@ -1,10 +1,24 @@
-import type { LedgerStore, MapStore } from '../state/stores.ts'
+import type { LedgerStore, MapStore, Store } from '../state/stores.ts'
 
 /** Values go in and come out as copies: changing one has no effect until it is set. */
 export interface Cell<V> {
+  /** The event time that the value was set with. */
+  readonly timestamp: number | undefined
   get(): V | undefined
-  set(value: V): void
+  set(value: V, timestamp?: number): void
   delete(): void
+}
+
+export interface Entry<V> extends Cell<V> {
+  readonly subKey: string
+}
+
+/** Sub-keys in byte order, both ends included. An end that is left out is open. */
+export interface Range {
+  readonly from?: string
+  readonly to?: string
+  /** Only this many of them. */
+  readonly first?: number
 }
 
 /** One key's part of a map store. Only what `load` named can be touched. */
@@ -12,6 +26,10 @@ export interface Entries<V> {
   at(subKey: string | number): Cell<V>
   /** In the byte order of their sub-keys. Once loaded, each can be changed through `at`. */
   first(count: number): [subKey: string, value: V][]
+  /** It must lie within a loaded range that has no `first`, or else have the ends of one. */
+  range(range: Range): Entry<V>[]
+  /** It must lie within a loaded range that has no `first`. */
+  last(range: Omit<Range, 'first'>): Entry<V> | undefined
 }
 
 export interface LedgerEntry<V> {
@@ -39,10 +57,11 @@ export interface Ledger<V> {
 
 /** What to fetch before a callback runs. Touching anything else stops the task. */
 export type Load =
+  | (Range & { readonly store: MapStore<unknown>; readonly subKeys?: readonly (string | number)[] })
   | {
-      readonly store: MapStore<unknown>
-      readonly subKeys?: readonly (string | number)[]
-      readonly first?: number
+      /** One of the processor's `lookups`. */
+      readonly store: Store<unknown>
+      readonly key: string | number
     }
   | {
       readonly store: LedgerStore<unknown>

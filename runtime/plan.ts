@@ -1,8 +1,11 @@
+import { PARTITIONERS } from '../core/partitioner.ts'
 import type { Compression, Topic } from '../core/topic.ts'
 import type { IdHasher } from '../state/ledger/id-hasher.ts'
+import type { Lookup } from '../state/lookup-cache.ts'
+import type { Store } from '../state/stores.ts'
 import type { Stage } from '../topology/stage.ts'
 import type { ErrorPolicy, SourceStep } from '../topology/step.ts'
-import type { Placement } from './placement.ts'
+import { keyBytes, type Placement, place } from './placement.ts'
 import type { Controls } from './setup/controls.ts'
 import type { TopicInfo, TopicPartition } from './transport.ts'
 
@@ -75,6 +78,22 @@ export function upstreamOf(plan: Plan, target: StagePlan): StagePlan[] {
   }
   visit(target)
   return ordered
+}
+
+export function ownerOf(plan: Plan, store: Store<unknown>): StagePlan {
+  return plan.stages.values().find(({ stage }) => stage.stores.includes(store)) as StagePlan
+}
+
+export function lookupsOf(plan: Plan, { stage }: StagePlan): Lookup[] {
+  return stage.lookups.map((store) => {
+    const { placement } = ownerOf(plan, store)
+    // Another instance may have learnt the partitioner.
+    const partitionsOf = (key: string): number[] =>
+      (placement.partitioner ? [placement.partitioner] : PARTITIONERS).map((partitioner) =>
+        place({ ...placement, partitioner }, keyBytes(placement, key)),
+      )
+    return { store, partitionsOf }
+  })
 }
 
 export function partitionsOf(topic: string, count: number): TopicPartition[] {

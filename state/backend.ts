@@ -52,12 +52,17 @@ export interface Row extends RowKey {
   readonly value: string
   /** Infinity for a row that is kept forever. Reads return expired rows until they are pruned. */
   readonly expiresAt: number
+  /** How many upgrades its store had when it was written, if any. */
+  readonly version?: number
+  /** The event time of its value, if it has one. */
+  readonly timestamp?: number
 }
 
+/** With neither `from` nor `after`, it starts at the key's first sub-key. */
 export interface RowRange {
   readonly key: string
-  /** Undefined starts at the first sub-key. */
-  readonly after: string | undefined
+  readonly from?: string
+  readonly after?: string
   readonly limit: number
 }
 

@@ -1,4 +1,5 @@
 import TinyQueue from 'tinyqueue'
+import { compareUtf8 } from '../core/bytes.ts'
 import type { Deadline, StateChanges } from './backend.ts'
 import type { Cache, CacheHost } from './cache.ts'
 
@@ -6,7 +7,7 @@ const PAGE = 4096
 const DEADLINE_BYTES = 160
 
 function byDueTime(a: Deadline, b: Deadline): number {
-  return a.dueAt - b.dueAt || (a.key < b.key ? -1 : a.key > b.key ? 1 : 0)
+  return a.dueAt - b.dueAt || compareUtf8(a.key, b.key)
 }
 
 /** The deadlines of one keyed punctuator. The earliest are in memory; the rest are paged in by due time. */
@@ -36,7 +37,12 @@ export class DeadlineCache implements Cache {
     return this.#dirty.size * DEADLINE_BYTES
   }
 
-  /** The earliest deadline. It is exact once `load` has nothing to fetch. */
+  /** `load` has nothing to fetch. */
+  get loaded(): boolean {
+    return this.#complete || this.#window.size > 0
+  }
+
+  /** The earliest deadline. It is exact once the cache is `loaded`. */
   peek(): Deadline | undefined {
     for (let next = this.#queue.peek(); next; next = this.#queue.peek()) {
       if (this.holds(next)) return next
@@ -55,6 +61,13 @@ export class DeadlineCache implements Cache {
     return due
   }
 
+  /** As `takeDue`, but they stay. */
+  peekDue(time: number, limit: number): Deadline[] {
+    const due = this.takeDue(time, limit)
+    for (const deadline of due) this.#queue.push(deadline)
+    return due
+  }
+
   holds(deadline: Deadline): boolean {
     return this.#window.get(deadline.key) === deadline
   }
@@ -68,7 +81,7 @@ export class DeadlineCache implements Cache {
   }
 
   load(): Promise<void> | undefined {
-    return this.#complete || this.#window.size > 0 ? undefined : this.#page()
+    return this.loaded ? undefined : this.#page()
   }
 
   cut(changes: StateChanges): void {
@@ -110,10 +123,10 @@ export class DeadlineCache implements Cache {
   }
 
   #show(key: string, dueAt: number | undefined): void {
-    if (dueAt === undefined || !(this.#complete || (this.#cursor && dueAt <= this.#cursor.dueAt))) {
+    const deadline = dueAt === undefined ? undefined : { key, dueAt }
+    if (!deadline || !(this.#complete || (this.#cursor && byDueTime(deadline, this.#cursor) <= 0))) {
       this.#window.delete(key)
     } else {
-      const deadline = { key, dueAt }
       this.#window.set(key, deadline)
       this.#queue.push(deadline)
     }

@@ -3,18 +3,37 @@ import type { Snapshot } from '../core/stored-value.ts'
 import type { StateChanges } from './backend.ts'
 import type { Cache, CacheHost } from './cache.ts'
 import { RowCache, type Slot } from './row-cache.ts'
+import { contains, covers, endsBefore, type Span, withSpan } from './spans.ts'
+import type { Upgrade } from './stores.ts'
 
 /** Rows read beyond those asked for, so that a key used as a queue does not query for every record. */
 const READ_AHEAD = 32
+/** Neighbouring records ask for nearly the same rows, so the rest wait to see what these reads bring. */
+const READS_PER_KEY = 8
 const ORDER_BYTES = 200
+
+/** The `first` entries of a span. */
+export interface SubKeyRange extends Span {
+  readonly first: number
+}
 
 /** The sub-key order of one key. */
 interface Order {
   /** The key's slots that are in memory and hold a value, sorted. */
   live: Slot[]
-  /** Every stored row up to this sub-key is in memory. */
-  through: string | undefined
-  complete: boolean
+  /** Every stored row within these is in memory. */
+  known: readonly Span[]
+}
+
+/** The index of the first slot that is not before `subKey`. */
+function indexOf(live: readonly Slot[], subKey: string): number {
+  let low = 0
+  for (let high = live.length; low < high; ) {
+    const middle = (low + high) >>> 1
+    if (compareUtf8(live[middle].subKey, subKey) < 0) low = middle + 1
+    else high = middle
+  }
+  return low
 }
 
 /** Adds reading in sub-key order to a `RowCache`. */
@@ -22,11 +41,12 @@ export class MapCache implements Cache {
   readonly rows: RowCache
   readonly #host: CacheHost
   readonly #orders = new Map<string, Order>()
-  #wanted = new Map<string, number>()
+  /** By key, then first sub-key: how many rows to read. */
+  #wanted = new Map<string, Map<string, number>>()
 
-  constructor(host: CacheHost, retentionMs: number) {
+  constructor(host: CacheHost, retentionMs: number, upgrades?: readonly Upgrade[]) {
     this.#host = host
-    this.rows = new RowCache(host, retentionMs, true)
+    this.rows = new RowCache(host, retentionMs, true, upgrades)
   }
 
   get bytes(): number {
@@ -37,25 +57,47 @@ export class MapCache implements Cache {
     return this.rows.dirtyBytes
   }
 
-  /** The key's first `count` entries. Undefined if that is not known yet: the next `load` reads on. */
-  first(key: string, count: number, now: number): Slot[] | undefined {
-    const { live, through, complete } = this.#order(key)
+  /** Whether all of the span is in memory, and so stays known whatever is written. */
+  knows(key: string, span: Span): boolean {
+    for (const known of this.#order(key).known) if (covers(known, span)) return true
+    return false
+  }
+
+  /** Undefined if that is not known yet: the next `load` reads on. */
+  range(key: string, range: SubKeyRange, now: number): Slot[] | undefined {
+    const { live, known } = this.#order(key)
+    const { from, first } = range
+    const span = known.find((each) => contains(each, from))
     const slots: Slot[] = []
-    for (const slot of live) {
-      if (slots.length === count) break
-      if (!complete && (through === undefined || compareUtf8(slot.subKey, through) > 0)) break
-      if (slot.expiresAt > now) slots.push(slot)
+    if (span) {
+      const bound = covers(span, range) ? range : span
+      for (let at = indexOf(live, from); at < live.length && slots.length < first; at++) {
+        if (endsBefore(bound, live[at].subKey)) break
+        if (live[at].expiresAt > now) slots.push(live[at])
+      }
+      if (bound === range || slots.length === first) return slots
     }
-    if (complete || slots.length === count) return slots
-    this.#wanted.set(key, Math.max(count - slots.length, this.#wanted.get(key) ?? 0))
+    // Most keys are small, so the first read starts at the beginning, and may leave nothing unknown.
+    const start = known.length === 0 ? '' : (span?.to ?? from)
+    this.#want(key, start, READ_AHEAD + (first === Infinity ? slots.length : first - slots.length))
     return undefined
   }
 
-  write(slot: Slot, value: Snapshot | undefined, now: number): void {
+  /** The span must be known. */
+  last(key: string, span: Span, now: number): Slot | undefined {
+    const { live } = this.#order(key)
+    const end = span.to === undefined ? live.length : indexOf(live, `${span.to}\0`)
+    for (let at = end - 1; at >= 0 && contains(span, live[at].subKey); at--)
+      if (live[at].expiresAt > now) return live[at]
+    return undefined
+  }
+
+  write(slot: Slot, value: Snapshot | undefined, now: number, timestamp?: number): void {
+    const moves = !slot.value !== !value
     // Recorded first, so that it runs after the row's own undo.
-    this.#host.journal.record(() => this.#place(slot))
-    this.rows.write(slot, value, now)
-    this.#place(slot)
+    if (moves) this.#host.journal.record(() => this.#place(slot))
+    this.rows.write(slot, value, now, timestamp)
+    if (moves) this.#place(slot)
   }
 
   load(): Promise<unknown> | undefined {
@@ -79,31 +121,35 @@ export class MapCache implements Cache {
     this.rows.shrink(bytes, hard)
     for (const key of broken) {
       const live = this.#order(key).live.filter((slot) => this.rows.slot(key, slot.subKey))
-      this.#orders.set(key, { live, through: undefined, complete: false })
+      this.#orders.set(key, { live, known: [] })
     }
     for (const [key, order] of this.#orders) if (order.live.length === 0) this.#orders.delete(key)
   }
 
+  #want(key: string, from: string, limit: number): void {
+    const reads = this.#wanted.get(key) ?? new Map<string, number>()
+    this.#wanted.set(key, reads)
+    if (reads.has(from) || reads.size < READS_PER_KEY) reads.set(from, Math.max(limit, reads.get(from) ?? 0))
+  }
+
   async #loadRanges(): Promise<void> {
-    const ranges = [...this.#wanted].map(([key, missing]) => ({
-      key,
-      after: this.#order(key).through,
-      limit: missing + READ_AHEAD,
-    }))
+    const ranges = [...this.#wanted].flatMap(([key, reads]) =>
+      [...reads].map(([from, limit]) => ({ key, from, limit })),
+    )
     this.#wanted = new Map()
     const results = await this.#host.reader.readRanges(this.#host.shard, ranges)
     results.forEach((rows, at) => {
-      const order = this.#order(ranges[at].key)
+      const { key, from, limit } = ranges[at]
+      const order = this.#order(key)
       for (const row of rows) this.#place(this.rows.fill(row))
-      order.through = rows.at(-1)?.subKey ?? order.through
-      order.complete = rows.length < ranges[at].limit
+      order.known = withSpan(order.known, { from, to: rows[limit - 1]?.subKey })
     })
   }
 
   #order(key: string): Order {
     let order = this.#orders.get(key)
     if (!order) {
-      order = { live: [], through: undefined, complete: false }
+      order = { live: [], known: [] }
       this.#orders.set(key, order)
     }
     return order
@@ -112,13 +158,8 @@ export class MapCache implements Cache {
   /** Makes the key's order hold the slot exactly if it has a value. */
   #place(slot: Slot): void {
     const { live } = this.#order(slot.key)
-    let low = 0
-    for (let high = live.length; low < high; ) {
-      const middle = (low + high) >>> 1
-      if (compareUtf8(live[middle].subKey, slot.subKey) < 0) low = middle + 1
-      else high = middle
-    }
-    if (slot.value && live[low] !== slot) live.splice(low, 0, slot)
-    if (!slot.value && live[low] === slot) live.splice(low, 1)
+    const at = indexOf(live, slot.subKey)
+    if (slot.value && live[at] !== slot) live.splice(at, 0, slot)
+    if (!slot.value && live[at] === slot) live.splice(at, 1)
   }
 }

@@ -1,6 +1,8 @@
 import { Snapshot } from '../core/stored-value.ts'
 import type { Row, RowKey, StateChanges } from './backend.ts'
 import { type Cache, type CacheHost, type Evictable, WriteSet } from './cache.ts'
+import type { Upgrade } from './stores.ts'
+import { upgrade } from './upgrade.ts'
 
 const SLOT_BYTES = 200
 
@@ -8,6 +10,8 @@ export interface Slot extends RowKey, Evictable {
   /** Undefined for a row that is absent or deleted. */
   value: Snapshot | undefined
   expiresAt: number
+  version: number
+  timestamp: number | undefined
   /** Whether the backend may hold a row, so that a delete must be written. */
   stored: boolean
 }
@@ -27,6 +31,7 @@ export class RowCache implements Cache {
   dirtyBytes = 0
   readonly #host: CacheHost
   readonly #retentionMs: number
+  readonly #upgrades: readonly Upgrade[]
   readonly #idOf: (key: string, subKey: string) => string
   readonly #slots = new Map<string, Slot>()
   readonly #writes = new WriteSet<Slot>()
@@ -36,7 +41,8 @@ export class RowCache implements Cache {
   /** Told of each slot that leaves memory. */
   onEvict: ((slot: Slot) => void) | undefined
 
-  constructor(host: CacheHost, retentionMs: number, hasSubKeys: boolean) {
+  constructor(host: CacheHost, retentionMs: number, hasSubKeys: boolean, upgrades: readonly Upgrade[] = []) {
+    this.#upgrades = upgrades
     this.#host = host
     this.#retentionMs = retentionMs
     this.#idOf = hasSubKeys ? slotId : (key) => key
@@ -63,37 +69,44 @@ export class RowCache implements Cache {
     this.#wanted = new Map()
     return this.#host.reader.readRows(this.#host.shard, keys).then((rows) => {
       const slots = rows.map((row) => this.fill(row))
-      for (const key of keys) this.#add(key, undefined, Number.POSITIVE_INFINITY)
+      for (const key of keys) this.fillAbsent(key)
       return slots
     })
   }
 
   /** What is already in memory is newer than the backend's row, and stays. */
   fill(row: Row): Slot {
-    return this.#add(row, Snapshot.ofText(row.value), row.expiresAt)
+    return this.#add(row, Snapshot.ofText(row.value))
+  }
+
+  /** As `fill`, for a row that the backend does not have. */
+  fillAbsent(key: RowKey): Slot {
+    return this.#add(key, undefined)
   }
 
   read(slot: Slot, now: number): unknown {
     slot.used = true
     // It may have been written under a longer retention, and the pruner will shorten that.
     if (slot.expiresAt > now + this.#retentionMs) slot.expiresAt = now + this.#retentionMs
-    return slot.expiresAt > now ? slot.value?.read() : undefined
+    if (!slot.value || slot.expiresAt <= now) return undefined
+    if (slot.version === this.#upgrades.length) return slot.value.read()
+    return upgrade(this.#host.shard.name, this.#upgrades, slot.version, slot.value.read())
   }
 
   /** Undefined deletes. */
-  write(slot: Slot, next: Snapshot | undefined, now: number): void {
-    const { value, expiresAt } = slot
-    this.#host.journal.record(() => this.#assign(slot, value, expiresAt))
+  write(slot: Slot, next: Snapshot | undefined, now: number, eventTime?: number): void {
+    const { value, expiresAt, version, timestamp } = slot
+    this.#host.journal.record(() => this.#assign(slot, value, expiresAt, version, timestamp))
     if (this.#writes.add(slot)) this.dirtyBytes += sizeOf(slot)
-    this.#assign(slot, next, now + this.#retentionMs)
+    this.#assign(slot, next, now + this.#retentionMs, this.#upgrades.length, eventTime)
   }
 
   cut(changes: StateChanges): void {
     const put: Row[] = []
     const remove: RowKey[] = []
     for (const slot of this.#writes.cut()) {
-      const { key, subKey, value, expiresAt } = slot
-      if (value) put.push({ key, subKey, value: value.text(), expiresAt })
+      const { key, subKey, value, expiresAt, version, timestamp } = slot
+      if (value) put.push({ key, subKey, value: value.text(), expiresAt, version: version || undefined, timestamp })
       else if (slot.stored) remove.push({ key, subKey })
       slot.stored = value !== undefined
     }
@@ -117,23 +130,26 @@ export class RowCache implements Cache {
     }
   }
 
-  #add({ key, subKey }: RowKey, value: Snapshot | undefined, expiresAt: number): Slot {
+  #add(row: RowKey & Partial<Row>, value: Snapshot | undefined): Slot {
+    const { key, subKey, expiresAt = Number.POSITIVE_INFINITY, version = 0, timestamp } = row
     const id = this.#idOf(key, subKey)
     let slot = this.#slots.get(id)
     if (!slot) {
-      slot = { key, subKey, value, expiresAt, stored: value !== undefined, cut: 0, used: false }
+      slot = { key, subKey, value, expiresAt, version, timestamp, stored: value !== undefined, cut: 0, used: false }
       this.#slots.set(id, slot)
       this.bytes += sizeOf(slot)
     }
     return slot
   }
 
-  #assign(slot: Slot, value: Snapshot | undefined, expiresAt: number): void {
+  #assign(slot: Slot, value: Snapshot | undefined, expiresAt: number, version: number, timestamp?: number): void {
     const growth = (value?.bytes ?? 0) - (slot.value?.bytes ?? 0)
     this.bytes += growth
     this.dirtyBytes += growth
     slot.value = value
     slot.expiresAt = expiresAt
+    slot.version = version
+    slot.timestamp = timestamp
     slot.used = true
   }
 }

@@ -4,6 +4,7 @@ import { DeadlineCache } from './deadline-cache.ts'
 import { Journal } from './journal.ts'
 import type { IdHasher } from './ledger/id-hasher.ts'
 import { LedgerCache, type TailLimits } from './ledger/ledger-cache.ts'
+import { type Lookup, LookupCache } from './lookup-cache.ts'
 import { MapCache } from './map-cache.ts'
 import { QueueCache } from './queue/queue-cache.ts'
 import { RowCache } from './row-cache.ts'
@@ -20,6 +21,7 @@ export interface TaskStateOptions {
   readonly stores: readonly AnyStore[]
   /** The names of the keyed punctuators. */
   readonly deadlines: readonly string[]
+  readonly lookups?: readonly Lookup[]
   readonly hasher: IdHasher
   readonly now: number
   readonly tailLimits?: TailLimits
@@ -33,6 +35,7 @@ export class TaskState {
   readonly ledgers = new Map<string, LedgerCache>()
   readonly queues = new Map<string, QueueCache>()
   readonly deadlines = new Map<string, DeadlineCache>()
+  readonly lookups = new Map<string, LookupCache>()
   #caches: Cache[] = []
 
   /** Reads a bounded amount, however much is stored: the ledgers' tails, the earliest deadlines and queues' tickets. */
@@ -41,13 +44,14 @@ export class TaskState {
     const state = new TaskState()
     const host = (name: string): CacheHost => ({ reader, shard: { name, partition }, journal: state.journal })
     for (const store of options.stores) {
-      const { kind, name, retentionMs } = store
+      const { kind, name, retentionMs, upgrades } = store
       if (kind === 'queue') state.queues.set(name, await QueueCache.open(host(name), store))
       else if (kind === 'ledger')
         state.ledgers.set(name, await LedgerCache.open(host(name), retentionMs, hasher, now, tailLimits))
-      else if (kind === 'map') state.maps.set(name, new MapCache(host(name), retentionMs))
-      else state.rows.set(name, new RowCache(host(name), retentionMs, false))
+      else if (kind === 'map') state.maps.set(name, new MapCache(host(name), retentionMs, upgrades))
+      else state.rows.set(name, new RowCache(host(name), retentionMs, false, upgrades))
     }
+    for (const lookup of options.lookups ?? []) state.lookups.set(lookup.store.name, new LookupCache(reader, lookup))
     for (const name of options.deadlines) state.deadlines.set(name, new DeadlineCache(host(name)))
     const { rows, maps, ledgers, queues, deadlines } = state
     state.#caches = [rows, maps, ledgers, queues, deadlines].flatMap((caches) => [...caches.values()])
@@ -66,11 +70,13 @@ export class TaskState {
   /** Fetches what every cache was asked for, side by side. Undefined when there is nothing to fetch. */
   load(): Promise<unknown> | undefined {
     const loads = this.#caches.map((cache) => cache.load())
+    for (const lookup of this.lookups.values()) loads.push(lookup.load())
     return loads.some(Boolean) ? Promise.all(loads) : undefined
   }
 
   /** The work between two steps: keeps memory within `budget`, merges index runs, pages deadlines in. */
   async tidy(budget: number): Promise<void> {
+    for (const lookup of this.lookups.values()) lookup.forget()
     if (this.bytes > budget) this.#shrink(budget * SHRINK_TO)
     for (const ledger of this.ledgers.values()) {
       const tidying = ledger.tidy()

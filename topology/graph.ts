@@ -3,15 +3,27 @@ import { type Edge, MAIN_OUTLET, type Step } from './step.ts'
 
 type Draft<S extends Step> = S extends Step ? Omit<S, 'name' | 'next'> & { readonly name?: string } : never
 
+/** From the most that is known of a record's place to the least. */
+export const KINDS = ['grouped', 'plain', 'spread'] as const
+export type Kind = (typeof KINDS)[number]
+
 /** Where a stream's records come out. */
 export interface Tail {
   readonly graph: Graph
   readonly step: Step
   readonly outlet: string
+  readonly kind: Kind
+  /** Keys may have changed since the records were placed. */
+  readonly rekeyed: boolean
 }
 
-export function follow({ graph }: Tail, step: Step, outlet = MAIN_OUTLET): Tail {
-  return { graph, step, outlet }
+export function follow(tail: Tail, step: Step, outlet = MAIN_OUTLET): Tail {
+  return { ...tail, step, outlet }
+}
+
+/** Adds a step after the tail, and after any others. */
+export function append(tail: Tail, draft: Draft<Step>, ...others: Tail[]): Tail {
+  return follow(tail, tail.graph.add(draft, [tail, ...others]))
 }
 
 /** The steps of a topology while it is being defined. */
@@ -58,7 +70,7 @@ export class Graph {
     if (other.kind === 'stream' && draft.kind === 'stream') {
       throw new TopologyError(
         'TOPIC_READ_TWICE',
-        `Topic "${name}" is read twice. Call stream() once, keep the result, and add both branches to it.`,
+        `Topic "${name}" is read twice. Call stream() or table() once, keep the result, and add both branches to it.`,
       )
     }
     throw new TopologyError(

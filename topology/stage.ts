@@ -1,5 +1,5 @@
 import type { Topic } from '../core/topic.ts'
-import type { AnyStore } from '../state/stores.ts'
+import type { AnyStore, Store } from '../state/stores.ts'
 import {
   deadlinesName,
   type ProcessorStep,
@@ -20,6 +20,8 @@ export interface Stage {
   readonly sinks: readonly StageSink[]
   readonly tables: readonly TableStep[]
   readonly stores: readonly AnyStore[]
+  /** The stores of the global tables that it reads. */
+  readonly lookups: readonly Store<unknown>[]
   /** The stored names of its keyed punctuators. */
   readonly deadlines: readonly string[]
   /** Each key has one owner, so the stage's inputs must be partitioned alike, and stay so. */
@@ -81,6 +83,7 @@ function toStage(steps: readonly Step[]): Stage {
     sinks: steps.flatMap(sinksOf),
     tables: steps.filter((step) => step.role === 'table'),
     stores: [...new Map(steps.flatMap(storesOf).map((store) => [store.name, store])).values()],
+    lookups: [...new Set(processors.flatMap(({ processor }) => processor.lookups ?? []))],
     deadlines: processors.flatMap(({ name, processor }) =>
       Object.keys(processor.punctuators?.keyed ?? {}).map((punctuator) => deadlinesName(name, punctuator)),
     ),

@@ -30,6 +30,8 @@ interface Linked {
   /** The DSL method that made the step. */
   readonly kind: string
   readonly next: readonly Edge[]
+  /** It is of use with nothing after it. */
+  readonly mayEnd?: boolean
 }
 
 export interface SourceStep extends Linked {
@@ -42,7 +44,9 @@ export interface SourceStep extends Linked {
   readonly onError?: ErrorPolicy
   /** An internal topic has none of its own. */
   readonly priority?: Priority
-  readonly timestamp?: (value: never) => number | Date
+  readonly timestamp?: OfRecord<unknown>
+  /** It holds a table, so it is read from its start, and may have tombstones. */
+  readonly table?: boolean
   /** Of an internal topic, where the user chose a number. */
   readonly partitions?: number
 }
@@ -71,6 +75,8 @@ export interface OperatorStep extends Linked {
 export interface KeyCheckStep extends Linked {
   readonly role: 'key-check'
   readonly keyOf: OfRecord<string | number> | undefined
+  /** For a join in which a record with no key gives a result alone. */
+  readonly passesNull?: boolean
 }
 
 export interface ProcessorStep extends Linked {

@@ -2,9 +2,6 @@ import { TopologyError } from '../core/errors.ts'
 import { type Stage, sinksOf, storesOf } from './stage.ts'
 import { MAIN_OUTLET, type Step } from './step.ts'
 
-/** Steps that are of use with nothing after them. */
-const MAY_END = new Set(['to', 'process', 'peek', 'aggregate', 'mapAsync'])
-
 export function validate(name: string, stages: readonly Stage[], deadLetterTopic: string | undefined): void {
   if (stages.length === 0) {
     throw new TopologyError('NO_SOURCE', `Topology "${name}" reads no topic. Start with builder.stream(topic).`)
@@ -12,6 +9,7 @@ export function validate(name: string, stages: readonly Stage[], deadLetterTopic
   const steps = stages.flatMap((stage) => stage.steps)
   for (const step of steps) checkLeadsOn(step)
   checkStores(steps)
+  checkLookups(stages)
   checkLeaders(stages)
   checkDependencies(stages)
   checkTables(stages)
@@ -25,9 +23,9 @@ export function validate(name: string, stages: readonly Stage[], deadLetterTopic
   }
 }
 
-function checkLeadsOn({ role, kind, name, next }: Step): void {
+function checkLeadsOn({ role, kind, name, next, mayEnd }: Step): void {
   const leadsOn = kind === 'batch' ? next.some(({ outlet }) => outlet === MAIN_OUTLET) : next.length > 0
-  if (leadsOn || role === 'sink' || MAY_END.has(kind)) return
+  if (leadsOn || mayEnd || role === 'sink' || role === 'table') return
   throw new TopologyError(
     'DEAD_END',
     `Step "${name}" (${kind}) leads nowhere, so its records would be lost. End it with .to(topic).`,
@@ -44,6 +42,21 @@ function checkStores(steps: readonly Step[]): void {
       `Steps "${first.step.name}" and "${other.step.name}" define two stores named "${name}". ` +
         'Rename one, or give both steps the same store object to share it.',
     )
+  }
+}
+
+function checkLookups(stages: readonly Stage[]): void {
+  for (const { name, processor } of stages.flatMap(({ processors }) => processors)) {
+    for (const store of processor.lookups ?? []) {
+      if (
+        stages.some(({ steps, stores }) => stores.includes(store) && steps.some(({ kind }) => kind === 'globalTable'))
+      )
+        continue
+      throw new TopologyError(
+        'NOT_GLOBAL',
+        `Step "${name}" looks keys up in store "${store.name}", which no globalTable() of this topology fills.`,
+      )
+    }
   }
 }
 

@@ -1,6 +1,6 @@
 import { createTopics } from '../../scripts/services/topics.ts'
 import type { Servers } from '../servers.ts'
-import type { Workload } from '../workloads.ts'
+import { EVENT_TIME_JOBS, type Workload } from '../workloads.ts'
 import { produce } from './produce.ts'
 
 /** Preloaded topics, shared by every run that reads the same events. */
@@ -13,8 +13,8 @@ export class Backlogs {
   }
 
   async topicFor(workload: Workload): Promise<string> {
-    const { orders, keyed, partitions, events } = workload
-    const identity = [orders.identity, keyed, partitions, events].join()
+    const { job, orders, keyed, partitions, events } = workload
+    const identity = [orders.identity, keyed, partitions, events, EVENT_TIME_JOBS.some((each) => each === job)].join()
     const known = this.#topics.get(identity)
     if (known) return known
     const topic = `backlog-${this.#topics.size}`

@@ -5,7 +5,8 @@ import { KIB } from '../../core/units.ts'
 import { checksum } from '../../runtime/kafka/checksum.ts'
 import { BATCH, BatchWriter } from '../../runtime/record-batch.ts'
 import { produceBatches } from '../../scripts/services/produce-batches.ts'
-import type { Workload } from '../workloads.ts'
+import { EVENT_TIME_JOBS, type Workload } from '../workloads.ts'
+import { eventTime } from './event-times.ts'
 
 const BATCH_BYTES = 128 * KIB
 const LZ4 = 3
@@ -25,20 +26,21 @@ function pack(writer: BatchWriter): Buffer {
 export async function produce(
   broker: Connection,
   topic: string,
-  { orders, keyed, partitions }: Workload,
+  { job, orders, keyed, partitions }: Workload,
   from: number,
   to: number,
 ): Promise<void> {
+  const timed = EVENT_TIME_JOBS.some((each) => each === job)
   for (let event = from; event < to; ) {
     const writers = new Map<number, BatchWriter>()
-    const timestamp = Date.now()
+    const now = Date.now()
     for (let full = false; event < to && !full; event++) {
       const order = orders.orderAt(event)
       const key = Buffer.from((!keyed && orders.request(order)?.order_id) || orders.location(order))
       const partition = partitionOf('java', key, partitions)
       const writer = writers.get(partition) ?? new BatchWriter()
       writers.set(partition, writer)
-      writer.append({ key, value: orders.json(order), timestamp, headers: NO_HEADERS })
+      writer.append({ key, value: orders.json(order), timestamp: timed ? eventTime(event) : now, headers: NO_HEADERS })
       full = writer.size >= BATCH_BYTES
     }
     await produceBatches(

@@ -1,11 +1,9 @@
-import { type KeyContext, type Serde, store, string, topic, topology } from 'millrace'
-import { settingsFrom } from '../../examples/warehouse/settings.ts'
+import { type KeyContext, store, topology } from 'millrace'
+import { textResults, unreadInput } from './topics.ts'
 
 type Context = KeyContext<string, 'emit'>
 
 const EMIT_EVERY_MS = 1000
-const { inputTopic, topicPrefix } = settingsFrom(process.env)
-const unread: Serde<null> = { encode: () => '', decode: () => null }
 /** `waiting` means that the `emit` deadline is set. */
 const counts = store<[count: number, emittedAt: number, waiting: boolean]>('counts')
 
@@ -29,12 +27,12 @@ function add(context: Context): undefined {
  */
 export default topology('count', (builder) => {
   builder
-    .stream(topic(inputTopic, { value: unread }))
+    .stream(unreadInput)
     .groupByKey()
     .process<string, 'emit'>('count', {
       stores: [counts],
       process: (_, context) => add(context),
       punctuators: { keyed: { emit: { fire: (context) => emit(context, context.state(counts).get()?.[0] ?? 0) } } },
     })
-    .to(topic(`${topicPrefix}-results`, { value: string() }))
+    .to(textResults)
 })

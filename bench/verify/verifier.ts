@@ -5,6 +5,7 @@ import { attributionCheck } from './attribution-check.ts'
 import { callsCheck } from './calls-check.ts'
 import type { Check } from './check.ts'
 import { countCheck } from './count-check.ts'
+import { streamJoinCheck, tableJoinCheck, windowedCountCheck } from './event-time-checks.ts'
 import { filterCheck } from './filter-check.ts'
 import { inOrderCheck } from './in-order-check.ts'
 import { upsertCheck } from './upsert-check.ts'
@@ -14,6 +15,9 @@ const CHECKS = {
   warehouse: warehouseCheck,
   count: countCheck,
   filter: filterCheck,
+  'windowed-count': windowedCountCheck,
+  'table-join': tableJoinCheck,
+  'stream-join': streamJoinCheck,
   upsert: upsertCheck,
   'in-order': inOrderCheck,
   calls: callsCheck,

@@ -3,7 +3,7 @@ import { checkOptions } from '../../core/options.ts'
 import type { OpenBatch, SealedBatch } from '../../processors/batch/batch-state.ts'
 import type { RecordedChange } from '../../state/backend.ts'
 import type { DeadLetter } from '../../state/dead-letter.ts'
-import type { LedgerStore, MapStore, Store } from '../../state/stores.ts'
+import type { LedgerStore, MapStore, Store, WindowStore } from '../../state/stores.ts'
 import { type Choice, type StoppedTask, stoppedTasks } from '../instance/stops.ts'
 import type { BusyKey } from '../traffic/reports.ts'
 import type { AdminHost } from './admin-host.ts'
@@ -28,12 +28,13 @@ import {
   type RedriveOutcome,
   redrive,
 } from './dead-letters.ts'
+import { type FoundWindow, readWindows, type WindowQuery } from './read-windows.ts'
 import { reconcile } from './reconcile.ts'
 import type { Reconciliation, TimeRange } from './reconciliation.ts'
 import { type ResolveOptions, resolve } from './resolve.ts'
 import { endShedding, type Sheddable, type ShedOptions, shed } from './shed.ts'
 import { type SkipOptions, skip } from './skip.ts'
-import { readKey, type StoredItem, scanStore, storeOf } from './state-queries.ts'
+import { readKey, type StoredItem, scanStore, storeOf, upgradedValue } from './state-queries.ts'
 import { type AppStatus, readStatus } from './status.ts'
 import { type PauseOptions, pause, type ResumeOptions, resume, steerBreaker } from './steering.ts'
 import { findStore, listStores, type StoreInfo } from './stores.ts'
@@ -64,6 +65,8 @@ export interface Admin {
   get<V>(store: Store<V>, key: string | number): Promise<V | undefined>
   /** In the byte order of their sub-keys. */
   entries<V>(store: MapStore<V>, key: string | number): AsyncIterable<[subKey: string, value: V]>
+  /** Open windows and those still retained, each key's in order. */
+  windows<V>(store: WindowStore<V>, query?: WindowQuery): AsyncIterable<FoundWindow<V>>
   find<V>(store: LedgerStore<V>, key: string | number, id: string | number): Promise<V | undefined>
   /** Oldest first. Those that are unresolved, unless the query names states or an id. */
   deadLetters(query?: DeadLetterQuery): AsyncIterable<DeadLetter>
@@ -105,8 +108,6 @@ export function createAdmin(hostOf: () => AdminHost | Promise<AdminHost>): Admin
     const host = await hostOf()
     yield* readKey(host, storeOf(host, kind, name), key, id)
   }
-  const first = async <V>(items: AsyncIterable<StoredItem>): Promise<V | undefined> =>
-    (await Array.fromAsync(items))[0]?.value as V | undefined
   const using = async <T>(work: (host: AdminHost) => Promise<T>): Promise<T> => work(await hostOf())
 
   return {
@@ -119,8 +120,7 @@ export function createAdmin(hostOf: () => AdminHost | Promise<AdminHost>): Admin
     resend: (step, key, id, options = {}) =>
       using((host) => resendBatch(host, batchStep(host, step), key, id, options)),
     stores: () => using(listStores),
-    get: ({ name }, key) => first(read('value', name, key)),
-    find: ({ name }, key, id) => first(read('ledger', name, key, id)),
+    find: async ({ name }, key, id) => (await Array.fromAsync(read('ledger', name, key, id)))[0]?.value as never,
     deadLetters: (query = {}) => listDeadLetters(hostOf, query),
     redrive: (filter, options = {}) => using((host) => redrive(host, filter, options)),
     discard: (filter, options = {}) => using((host) => discard(host, filter, options)),
@@ -137,8 +137,18 @@ export function createAdmin(hostOf: () => AdminHost | Promise<AdminHost>): Admin
     keys: () => using(busyKeys),
     reconcile: (range = {}) => using((host) => reconcile(host, range)),
 
-    async *entries<V>({ name }: MapStore<V>, key: string | number) {
-      for await (const { id = '', value } of read('map', name, key)) yield [id, value] as [string, V]
+    async get<V>(store: Store<V>, key: string | number) {
+      const [item] = await Array.fromAsync(read('value', store.name, key))
+      return item && upgradedValue<V>(store, item)
+    },
+
+    async *entries<V>(store: MapStore<V>, key: string | number) {
+      for await (const item of read('map', store.name, key))
+        yield [item.id ?? '', upgradedValue(store, item)] as [string, V]
+    },
+
+    async *windows(store, query = {}) {
+      yield* readWindows(await hostOf(), store, query)
     },
 
     async *export(store) {

@@ -11,6 +11,7 @@ import type { Servers } from './admin-host.ts'
 export interface InputPartition extends TopicPartition, TaskId {
   readonly topicId: string
   readonly internal: boolean
+  readonly table?: boolean
 }
 
 /** A topic that has been deleted has none. */
@@ -20,9 +21,9 @@ export async function inputPartitions(
 ): Promise<InputPartition[]> {
   const topics = await transport.describeTopics(outline.flatMap(({ inputs }) => inputs.map(({ topic }) => topic)))
   return outline.flatMap(({ name: stage, inputs }) =>
-    inputs.flatMap(({ topic, internal }) => {
+    inputs.flatMap(({ topic, internal, table }) => {
       const { id: topicId = '', partitions = 0 } = topics.get(topic) ?? {}
-      return partitionsOf(topic, partitions).map((each) => ({ ...each, stage, topicId, internal }))
+      return partitionsOf(topic, partitions).map((each) => ({ ...each, stage, topicId, internal, table }))
     }),
   )
 }

@@ -6,7 +6,7 @@ import { recordsName } from '../../state/stores.ts'
 import { deadlinesName } from '../../topology/step.ts'
 import { raiseLayoutNumber } from '../setup/layout-number.ts'
 import { MANIFESTS, type Manifest, withNames } from '../setup/manifest.ts'
-import { readCatalog, type StageOutline, saveOutline } from '../setup/outline.ts'
+import { readCatalog, type StageOutline, type StepOutline, saveOutline } from '../setup/outline.ts'
 import { changeSetting } from '../setup/settings.ts'
 import { type AdminHost, kafkaOf } from './admin-host.ts'
 import { type Change, type ChangeOptions, change, changeShape } from './change.ts'
@@ -53,17 +53,20 @@ export async function dropState(host: AdminHost, names: readonly string[], optio
   )
 }
 
-/** The stored names that change with a store's or a step's. A `process` step's stores are named apart from it. */
+/** A `process` step's stores are named apart from it, and so are the tables that a join reads. */
+function isNamedFor({ kind, name }: StepOutline, store: string): boolean {
+  return kind !== 'process' && store.startsWith(name)
+}
+
+/** The stored names that change with a store's or a step's. */
 async function newNames(host: AdminHost, from: string, to: string): Promise<Map<string, string>> {
   const step = stepsOf(host).find(
     ({ name, stores, punctuators }) => name === from && stores.length + punctuators.length > 0,
   )
-  const derived = step && step.kind !== 'process' ? step.stores : []
+  const derived = step ? step.stores.filter((name) => isNamedFor(step, name)) : []
   const stores = await listStores(host)
   const own = step ? stores.filter(({ name }) => name === from) : [pick(stores, 'store or step', from)]
-  const owner = stepsOf(host).find(
-    (each) => !step && !['process', 'leftJoin'].includes(each.kind) && each.stores.includes(from),
-  )
+  const owner = stepsOf(host).find((each) => !step && each.stores.includes(from) && isNamedFor(each, from))
   if (owner || (!step && own[0].kind === 'deadlines')) refuse(`"${from}" is named for its step. Rename the step.`)
   const names = [
     ...derived,
@@ -145,7 +148,8 @@ export async function renameState(host: AdminHost, from: string, to: string, opt
             const renamed = isStep ? name.replace(STEP_COUNT, (_, kind, subject) => `${kind} ${step(subject)}`) : name
             counts.set(renamed, (counts.get(renamed) ?? 0) + count)
           }
-          task.progress = { ...task.progress, counts: Object.fromEntries(counts) }
+          const clocks = Object.entries(task.progress.clocks ?? {}).map(([name, clock]) => [store(name), clock])
+          task.progress = { ...task.progress, counts: Object.fromEntries(counts), clocks: Object.fromEntries(clocks) }
         }
         for (const { id, ...command } of await backend.readCommands()) {
           if (command.kind === 'reopen' || command.step !== from) continue

@@ -89,7 +89,12 @@ export async function planMoves(
     if (typeof to === 'object' && 'offset' in to && (to.offset < firsts[at] || to.offset > from)) {
       refuse(`The app can go back to offsets ${firsts[at]} to ${from} of ${nameOf(input)}, and not to ${to.offset}.`)
     }
-    moves.push({ ...input, from, to: Math.min(from, targets[at]) })
+    // A table that is cleared needs all of its topic again.
+    moves.push({
+      ...input,
+      from,
+      to: Math.min(from, input.table && options.state === 'clear' ? firsts[at] : targets[at]),
+    })
   }
   return moves
 }

@@ -10,7 +10,7 @@ import type { CheckedRewind, Move } from './rewind-plan.ts'
 /** Steps that know a record when they meet it again. */
 const REMEMBERING = ['deduplicate', 'inOrder', 'batch']
 /** Steps that have state, which a record leaves as it was. */
-const PASSING = ['mapAsync', 'after', 'leftJoin']
+const PASSING = ['mapAsync', 'after', 'join', 'leftJoin', 'outerJoin']
 
 function sentence(names: readonly string[], text: (list: string) => string): string[] {
   return names.length === 0 ? [] : [text([...new Set(names)].map((name) => `"${name}"`).join(', '))]

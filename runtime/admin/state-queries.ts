@@ -5,6 +5,8 @@ import type { Deadline, Row, Shard } from '../../state/backend.ts'
 import { LedgerReader } from '../../state/ledger/ledger-reader.ts'
 import { pagesOf } from '../../state/pages.ts'
 import { scanQueue } from '../../state/queue/scan-queue.ts'
+import type { AnyStore } from '../../state/stores.ts'
+import { upgrade } from '../../state/upgrade.ts'
 import type { AdminHost } from './admin-host.ts'
 import { partitionsFor, pick, upTo } from './locate.ts'
 import { type StoreInfo, storesIn } from './stores.ts'
@@ -17,7 +19,9 @@ export interface StoredItem {
   readonly key: string | null
   /** A sub-key, a ledger's id, or a call's idempotency key. */
   readonly id?: string
+  /** A ledger entry's own, or how many upgrades a row's store had when it was written. */
   readonly version?: number
+  readonly timestamp?: number
   /** For a deadline, its time. */
   readonly value: unknown
   readonly expiresAt?: number
@@ -53,13 +57,20 @@ export function liveItems({ clock }: AdminHost, { partition }: Shard, rows: read
   const now = clock.now()
   return rows
     .filter(({ expiresAt }) => expiresAt > now)
-    .map(({ key, subKey, value, expiresAt }) => ({
+    .map(({ key, subKey, value, expiresAt, version, timestamp }) => ({
       partition,
       key,
       id: subKey || undefined,
+      version,
+      timestamp,
       value: decodeValue(value),
       expiresAt: Number.isFinite(expiresAt) ? expiresAt : undefined,
     }))
+}
+
+/** A row's value, in the shape that the caller's code expects. */
+export function upgradedValue<V>({ name, upgrades }: AnyStore, { version = 0, value }: StoredItem): V {
+  return upgrade(name, upgrades, version, value) as V
 }
 
 /** For each id, what the ledger has. */

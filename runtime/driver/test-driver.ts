@@ -21,6 +21,7 @@ import type { Phase } from '../instance/observer.ts'
 import { sendReport } from '../instance/report.ts'
 import type { RawRecord } from '../record-batch.ts'
 import { userTopics } from '../setup/make-plan.ts'
+import { valueBytes } from '../task/emit.ts'
 import { totalsOf } from '../task/tally.ts'
 import { MemoryApp, writtenTopics } from './memory-app.ts'
 
@@ -165,7 +166,7 @@ class Driver implements TestDriver {
   }
 
   async send<V>(topic: Topic<V>, value: V, options?: SendOptions): Promise<void> {
-    return this.sendBytes(topic, topic.value.encode(value), options)
+    return this.sendBytes(topic, valueBytes(topic, value), options)
   }
 
   async sendBytes<V>(topic: Topic<V>, value: Bytes | null, options: SendOptions = {}): Promise<void> {

@@ -1,5 +1,5 @@
 import { sleep } from '../../core/clock.ts'
-import { partitionsOf, type StagePlan, upstreamOf } from '../plan.ts'
+import { ownerOf, partitionsOf, type StagePlan, upstreamOf } from '../plan.ts'
 import type { Task } from '../task/task.ts'
 import type { TopicPartition } from '../transport.ts'
 import type { Host } from './host.ts'
@@ -9,20 +9,25 @@ const WARN_AFTER_MS = 30_000
 
 /**
  * Finds the offsets that these tasks must reach to have processed all input that exists now. For input that is still
- * in an earlier stage, it first waits until that stage, on whichever instance, has published it.
+ * in an earlier stage, it first waits until that stage, on whichever instance, has published it. Tasks that have
+ * just been opened wait for their global tables instead.
  */
 export async function setBarriers(host: Host, stagePlan: StagePlan, tasks: readonly Task[]): Promise<void> {
   const { plan, transport, clock } = host
   const time = clock.now()
   const wanted = (): boolean => !tasks.every(({ closed }) => closed)
-  for (const { inputs } of upstreamOf(plan, stagePlan)) {
+  const starting = tasks.filter(({ awaitsTables }) => awaitsTables)
+  const earlier =
+    starting.length > 0 ? stagePlan.stage.lookups.map((store) => ownerOf(plan, store)) : upstreamOf(plan, stagePlan)
+  for (const { inputs } of earlier) {
     await awaitPublished(
       host,
       inputs.flatMap(({ topic }) => partitionsOf(topic.name, topic.info.partitions)),
       wanted,
     )
   }
-  if (!wanted()) return
+  for (const task of starting) task.awaitsTables = false
+  if (starting.length > 0 || !wanted()) return
   const ends = await transport.listOffsets(
     tasks.flatMap(({ feeds }) => feeds),
     'latest',
@@ -47,7 +52,7 @@ async function awaitPublished(host: Host, partitions: readonly TopicPartition[],
     if (clock.now() >= warnAt) {
       logger.warn(
         { waiting: waiting.slice(0, 10) },
-        'Idle deadlines are held until these partitions have been processed',
+        'Idle deadlines or global joins are held until these partitions have been processed',
       )
       warnAt = Infinity
     }

@@ -1,11 +1,11 @@
 import { toBuffer } from '../../core/bytes.ts'
-import { RecordError } from '../../core/errors.ts'
+import { checkTimestamp } from '../../core/event-time.ts'
 import { toKey } from '../../core/key.ts'
 import type { Sink } from '../../core/topic.ts'
 import { MIB } from '../../core/units.ts'
 import type { Parcel } from '../../state/mysql/spool.ts'
 import { BatchWriter, sizeAlone } from '../record-batch.ts'
-import { checkAccepted, ownBytes } from '../task/emit.ts'
+import { checkAccepted, ownBytes, valueBytes } from '../task/emit.ts'
 import type { TopicInfo } from '../transport.ts'
 import type { SendOptions } from './publisher-options.ts'
 
@@ -22,12 +22,10 @@ export function toParcel<V>(
 ): Parcel {
   const { name, partitioner = 'java', compression } = topic
   const now = Date.now()
-  if (timestamp !== undefined && !(Number.isSafeInteger(timestamp) && timestamp >= 0)) {
-    throw new RecordError('BAD_TIMESTAMP', `A timestamp must be whole milliseconds since 1970, not ${timestamp}.`)
-  }
+  if (timestamp !== undefined) checkTimestamp(timestamp)
   const text = given === null ? null : toKey(given)
   const key = text === null ? null : toBuffer(ownBytes(topic.key.encode(text), name))
-  const record = { key, value: ownBytes(topic.value.encode(value), name), timestamp: timestamp ?? now, headers }
+  const record = { key, value: valueBytes(topic, value), timestamp: timestamp ?? now, headers }
   const size = sizeAlone(record)
   checkAccepted(name, info ?? USUAL_LIMITS, record, size, now)
   const writer = new BatchWriter(size)

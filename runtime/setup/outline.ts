@@ -27,6 +27,8 @@ export interface InputOutline {
   readonly topic: string
   readonly step: string
   readonly internal: boolean
+  /** It holds a table, so it is always read from its start. */
+  readonly table?: boolean
   /** Its priority's place in `PRIORITIES`. */
   readonly rank: number
 }
@@ -79,6 +81,7 @@ export function outlineOf(plan: Plan): StageOutline[] {
       topic: topic.name,
       step: step.name,
       internal: step.internal,
+      table: step.table,
       rank,
     })),
     writes: stage.sinks.flatMap(({ topic }) => plan.destinations.get(topic)?.topic.name ?? []),

@@ -67,7 +67,7 @@ export async function startOf(host: StartHost, step: SourceStep, topic: LiveTopi
 
 async function resolve(host: StartHost, step: SourceStep, topic: LiveTopic): Promise<number[] | undefined> {
   const { transport, logger } = host
-  const start = step.internal ? 'earliest' : host.start
+  const start = step.internal || step.table ? 'earliest' : host.start
   const partitions = partitionsOf(topic.name, topic.info.partitions)
   if (start !== undefined && typeof start !== 'object') return transport.listOffsets(partitions, start)
   const earliest = await transport.listOffsets(partitions, 'earliest')

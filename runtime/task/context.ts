@@ -1,13 +1,15 @@
 import { inspect } from 'node:util'
 import { RecordError, StopError } from '../../core/errors.ts'
+import { checkTimestamp } from '../../core/event-time.ts'
 import type { Headers } from '../../core/headers.ts'
+import { toKey } from '../../core/key.ts'
 import { Snapshot } from '../../core/stored-value.ts'
 import type { Sink, Topic } from '../../core/topic.ts'
 import { type Duration, msOrNaN } from '../../core/units.ts'
 import type { RecordedMetric } from '../../processors/metric.ts'
 import type { AnyRecord, Flow } from '../../processors/operator.ts'
 import type { KeptRecord, KeyContext } from '../../processors/processor.ts'
-import type { Cell, Entries, Ledger } from '../../processors/store-views.ts'
+import type { Cell, Entries, Ledger, Load } from '../../processors/store-views.ts'
 import type { DeadlineCache } from '../../state/deadline-cache.ts'
 import type { LedgerCache } from '../../state/ledger/ledger-cache.ts'
 import type { MapCache } from '../../state/map-cache.ts'
@@ -15,9 +17,10 @@ import type { RowCache, Slot } from '../../state/row-cache.ts'
 import type { AnyStore, LedgerStore, MapStore, Store, TaskStore } from '../../state/stores.ts'
 import { TASK_KEY, type TaskState } from '../../state/task-state.ts'
 import type { ProcessorStep } from '../../topology/step.ts'
+import type { EventTimer } from './event-timer.ts'
 import { LedgerView } from './ledger-view.ts'
-import { type Need, notDeclared } from './needs.ts'
-import { MapView, RowCell, type Visit } from './row-views.ts'
+import { type LookupNeed, type Need, notDeclared } from './needs.ts'
+import { MapView, RowCell, reading, type Visit } from './row-views.ts'
 import type { StepCounts } from './step-counts.ts'
 import type { Call, Release, Scope, Unit } from './unit.ts'
 
@@ -30,6 +33,8 @@ export interface Station {
   readonly flow: Flow
   /** By punctuator. */
   readonly deadlines: ReadonlyMap<string, DeadlineCache>
+  /** Of those that are on event time. */
+  readonly timers: ReadonlyMap<string, EventTimer>
   readonly counts: StepCounts
   /** Set if the processor counts for itself. */
   readonly counters: Readonly<Record<'passed' | 'waiting', number>> | undefined
@@ -38,7 +43,7 @@ export interface Station {
   newId(): string
   send(topic: Topic<unknown>, record: AnyRecord): void
   checkLabel(label: string): void
-  punctuation(punctuator: string, key: string, dueAt: number): Call
+  punctuation(punctuator: string, key: string, dueAt: number, loads?: readonly Load[]): Call
 }
 
 /** What a callback is about: a record, or the present moment of a key or of the task. */
@@ -46,6 +51,7 @@ export interface Occasion {
   readonly key: string | null
   readonly timestamp: number
   readonly headers: Headers
+  readonly periodic?: boolean
 }
 
 /** Made anew for each callback. */
@@ -55,7 +61,8 @@ export class Context implements KeyContext<unknown, string, Record<string, unkno
   readonly #station: Station
   readonly #occasion: Occasion
   readonly #unit: Unit
-  #maps: Map<AnyStore, Entries<unknown>> | undefined
+  /** Few processors have more than one. */
+  #maps: [AnyStore, Entries<unknown>][] | undefined
   #open = true
 
   constructor(station: Station, occasion: Occasion, needs: readonly Need[], now: number) {
@@ -95,14 +102,33 @@ export class Context implements KeyContext<unknown, string, Record<string, unkno
   }
 
   entries<V>(store: MapStore<V>): Entries<V> {
-    const cache = this.#cacheOf<MapCache>(store, this.#station.state.maps)
-    this.#maps ??= new Map()
-    if (!this.#maps.has(store)) this.#maps.set(store, new MapView(this, store.name, cache))
-    return this.#maps.get(store) as Entries<V>
+    this.checkOpen()
+    this.#maps ??= []
+    for (const [each, view] of this.#maps) if (each === store) return view as Entries<V>
+    const view = new MapView<V>(this, store.name, this.#cacheOf<MapCache>(store, this.#station.state.maps))
+    this.#maps.push([store, view])
+    return view
   }
 
   ledger<V>(store: LedgerStore<V>): Ledger<V> {
     return new LedgerView(this, store.name, this.#cacheOf<LedgerCache>(store, this.#station.state.ledgers))
+  }
+
+  lookup<V>(store: Store<V>, given: string | number): V | undefined {
+    const [cache, key] = [this.#station.state.lookups.get(store.name), toKey(given)]
+    const need = this.needs.find(
+      (each): each is LookupNeed => each.kind === 'lookup' && each.cache === cache && each.key === key,
+    )
+    if (!need) this.refuse(notDeclared(`a key of "${store.name}"`, 'load'))
+    return reading(this, () => need.cache.read(key, this.now) as V | undefined)
+  }
+
+  advance(punctuator: string, timestamp: number): void {
+    this.#timerOf(punctuator).advance(timestamp, this.now)
+  }
+
+  timeOf(punctuator: string): number {
+    return this.#timerOf(punctuator).time
   }
 
   schedule(punctuator: string, when: Duration | { readonly at: number }): void {
@@ -124,22 +150,22 @@ export class Context implements KeyContext<unknown, string, Record<string, unkno
     this.#unit.add({ kind: 'schedule', deadlines: this.#deadlinesOf(punctuator), key: this.key })
   }
 
-  fire(punctuator: string): void {
+  fire(punctuator: string, loads?: readonly Load[]): void {
     this.#deadlinesOf(punctuator)
-    this.#unit.add(this.#station.punctuation(punctuator, this.key, this.now))
+    this.#unit.add(this.#station.punctuation(punctuator, this.key, this.now, loads))
   }
 
-  forward(value: unknown): void {
-    this.#pass(value, undefined)
+  forward(value: unknown, timestamp?: number): void {
+    this.#pass(value, undefined, timestamp)
   }
 
-  divert(outlet: string, value: unknown): void {
+  divert(outlet: string, value: unknown, timestamp?: number): void {
     const { processor, next, name } = this.#station.step
     if (!processor.outlets?.includes(outlet)) this.refuse(notDeclared(`outlet "${outlet}"`, 'outlets'))
     if (!next.some((edge) => edge.outlet === outlet)) {
       this.refuse(new RecordError('UNHANDLED', `Nothing handles the "${outlet}" of step "${name}".`))
     }
-    this.#pass(value, outlet)
+    this.#pass(value, outlet, timestamp)
   }
 
   release(make: () => unknown, from?: Release['from']): void {
@@ -200,11 +226,12 @@ export class Context implements KeyContext<unknown, string, Record<string, unkno
     throw this.#unit.fail(error)
   }
 
-  #pass(value: unknown, outlet: string | undefined): void {
+  #pass(value: unknown, outlet: string | undefined, timestamp = this.#occasion.timestamp): void {
     this.checkOpen()
-    const { timestamp, headers } = this.#occasion
+    const { key, headers, periodic } = this.#occasion
     try {
-      this.#station.flow.forward({ key: this.key, value, timestamp, headers }, outlet)
+      if (timestamp !== this.#occasion.timestamp) checkTimestamp(timestamp)
+      this.#station.flow.forward({ key: periodic ? this.key : key, value, timestamp, headers }, outlet)
     } catch (error) {
       throw this.#unit.fail(error)
     }
@@ -214,6 +241,11 @@ export class Context implements KeyContext<unknown, string, Record<string, unkno
     this.checkOpen()
     const cache = this.#station.step.processor.stores?.includes(store) && caches.get(store.name)
     return cache || this.refuse(notDeclared(`store "${store.name}" as this kind of store`, 'stores'))
+  }
+
+  #timerOf(punctuator: string): EventTimer {
+    this.checkOpen()
+    return this.#station.timers.get(punctuator) ?? this.refuse(notDeclared(`the clock of "${punctuator}"`, 'eventTime'))
   }
 
   #deadlinesOf(punctuator: string): DeadlineCache {

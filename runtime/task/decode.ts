@@ -1,32 +1,30 @@
-import { inspect } from 'node:util'
 import { MillraceError, messageOf, RecordError } from '../../core/errors.ts'
+import { checkEventTime } from '../../core/event-time.ts'
 import type { Serde } from '../../core/serde.ts'
 import { type AnyRecord, synchronous } from '../../processors/operator.ts'
 import type { SourceStep } from '../../topology/step.ts'
 import { contentBytes, type RawRecord } from '../record-batch.ts'
 
-/** An event time further ahead would carry stream time with it, and so close every gap until the clock caught up. */
-const MAX_AHEAD_MS = 3_600_000
-
-export function decode({ topic, maxBytes, timestamp: timeOf }: SourceStep, raw: RawRecord, now: number): AnyRecord {
+/** An internal topic's keys are written with `stageKeys`, so that they lie beside those of the stage's other inputs. */
+export function decode(step: SourceStep, raw: RawRecord, now: number, stageKeys: Serde<string>): AnyRecord {
+  const { topic, maxBytes, timestamp: timeOf } = step
   const { key, value, timestamp, headers } = raw
-  if (value === null) throw new RecordError('TOMBSTONE', 'The record is a tombstone: it has no value.')
+  if (value === null && !topic.tombstones && !step.table) {
+    throw new RecordError('TOMBSTONE', 'The record is a tombstone: it has no value.')
+  }
   const size = contentBytes(raw)
   if (size > maxBytes) {
     throw new RecordError('RECORD_TOO_LARGE', `The record has ${size} bytes; this source's maxBytes is ${maxBytes}.`)
   }
-  const record = { key: key && decodeKey(topic.key, key), value: decodeValue(topic.value, value), timestamp, headers }
-  if (timeOf) record.timestamp = checkTime(synchronous(timeOf(record.value as never)), now)
+  const record = {
+    key: key && decodeKey(step.internal ? stageKeys : topic.key, key),
+    value: value && decodeValue(topic.value, value),
+    timestamp,
+    headers,
+  }
+  if (timeOf && record.value !== null)
+    record.timestamp = checkEventTime(synchronous(timeOf(record.value, record.key, record)), now)
   return record
-}
-
-function checkTime(given: unknown, now: number): number {
-  const time = typeof given === 'number' || given instanceof Date ? Math.floor(Number(given)) : Number.NaN
-  if (time >= 0 && time <= now + MAX_AHEAD_MS) return time
-  throw new RecordError(
-    'BAD_TIMESTAMP',
-    `An event time must be a Date or milliseconds since 1970, at most an hour ahead of the clock, not ${inspect(given)}.`,
-  )
 }
 
 function decodeKey(serde: Serde<string>, bytes: Buffer): string {

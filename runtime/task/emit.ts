@@ -1,6 +1,6 @@
 import type { Bytes } from '../../core/bytes.ts'
 import { RecordError } from '../../core/errors.ts'
-import type { Serde } from '../../core/serde.ts'
+import type { Sink, Topic } from '../../core/topic.ts'
 import type { AnyRecord } from '../../processors/operator.ts'
 import { keyBytes, place } from '../placement.ts'
 import type { Destination } from '../plan.ts'
@@ -15,11 +15,11 @@ export interface Emitter {
 }
 
 /** Encodes and places a record, and refuses now what Kafka would refuse once it is too late to undo. */
-export function toEmit(from: Emitter, destination: Destination, serde: Serde<unknown>, record: AnyRecord): Emit {
+export function toEmit(from: Emitter, destination: Destination, sink: Topic<unknown>, record: AnyRecord): Emit {
   const { placement, topic } = destination
   const { timestamp, headers } = record
   const key = record.key === null ? null : keyBytes(placement, record.key)
-  const value = ownBytes(serde.encode(record.value), topic.name)
+  const value = valueBytes(sink, record.value)
   const size = sizeAlone({ key, value, timestamp, headers })
   checkAccepted(topic.name, topic.info, record, size, from.now)
   const partition = key === null ? from.partition % placement.partitions : place(placement, key)
@@ -43,6 +43,10 @@ export function checkAccepted(
   if (timestamp - now > maxFutureMs || now - timestamp > maxPastMs) {
     throw new RecordError('BAD_TIMESTAMP', `Topic "${topic}" refuses a timestamp as far off as ${timestamp}.`)
   }
+}
+
+export function valueBytes<V>(sink: Sink<V>, value: V): Bytes | null {
+  return value === null && sink.tombstones ? null : ownBytes(sink.value.encode(value), sink.name)
 }
 
 /** A serde may reuse its buffer. */

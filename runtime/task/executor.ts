@@ -10,6 +10,7 @@ import type { Spent } from './pace.ts'
 import type { Queues } from './queues/queues.ts'
 import type { Results } from './results.ts'
 import type { Schedule } from './schedule.ts'
+import { StepTimers } from './step-timers.ts'
 import type { Call, Effect, Failure, Release, Unit } from './unit.ts'
 import type { Wiring } from './wiring.ts'
 
@@ -31,6 +32,8 @@ export interface Ran extends Spent {
   readonly units: number
 }
 
+type Work = Unit | Release | StepTimers
+
 /** Runs units of work against a task's state, one at a time, each to its end or not at all. */
 export class Executor {
   results: Results
@@ -51,21 +54,30 @@ export class Executor {
    * A rejection leaves the task half-way through a unit, so it must be discarded.
    */
   async run(units: readonly Unit[], now: number): Promise<Ran> {
-    const { wiring, clock, holds, letters } = this.#parts
+    const { wiring, clock, holds, letters, schedule } = this.#parts
     const { counts } = wiring
     const since = clock.now()
     this.#waitedMs = 0
     while (!allReady(units, now)) await this.#load()
 
     // Both are stacks. Work that a unit brings about is finished before the next unit begins.
-    const following: (Unit | Release)[] = []
+    const following: Work[] = []
     const actions: (Call | Effect)[] = []
     const readsInput = units[0]?.origin.kind === 'record'
     let at = 0
-    while (following.length > 0 || (at < units.length && !this.paused && !(readsInput && holds.full))) {
+    let overdue = false
+    for (const timers of schedule.stepTimers) timers.awake = false
+    this.#wakeTimers(following)
+    while (following.length > 0 || (at < units.length && !this.paused && !(readsInput && (holds.full || overdue)))) {
       const next = following.pop() ?? units[at++]
-      const unit = 'origin' in next ? next : wiring.beginRelease(next)
-      if (!consumeDeadline(unit)) continue
+      let unit: Unit | undefined
+      if (next instanceof StepTimers) {
+        while (!next.loaded) await this.#load()
+        if (next.spent) overdue = true
+        else unit = next.next(now)
+        if (unit) following.push(next)
+      } else unit = 'origin' in next ? next : wiring.beginRelease(next)
+      if (!unit || !consumeDeadline(unit)) continue
       if (holds.mustWait(unit)) {
         counts.takeBack(unit.countsFrom, unit.countsTo)
         if (unit.origin.kind === 'record') this.#passRecord(unit.origin, unit.eventTime, following)
@@ -117,13 +129,13 @@ export class Executor {
     }
   }
 
-  #passRecord({ feed, raw }: Arrival, eventTime: number | undefined, following: (Unit | Release)[]): void {
+  #passRecord({ feed, raw }: Arrival, eventTime: number | undefined, following: Work[]): void {
     feed.pass(raw)
     const due = this.#parts.schedule.observe(eventTime ?? raw.timestamp)
     if (due) following.push(...due.reverse())
   }
 
-  #accept(effects: readonly Effect[], following: (Unit | Release)[], now: number): void {
+  #accept(effects: readonly Effect[], following: Work[], now: number): void {
     this.#parts.state.journal.keep()
     this.#throws = 0
     const { outputs, tally } = this.results
@@ -140,6 +152,16 @@ export class Executor {
       else releases = [effect]
     }
     if (releases) for (const release of releases.reverse()) following.push(release)
+    this.#wakeTimers(following)
+  }
+
+  /** What a unit has made due goes before what it has released, and later steps before earlier ones. */
+  #wakeTimers(following: Work[]): void {
+    for (const timers of this.#parts.schedule.stepTimers) {
+      if (timers.awake || !timers.mayBeDue) continue
+      timers.wake()
+      following.push(timers)
+    }
   }
 
   #reject(unit: Unit, failure: Failure, now: number): void {

@@ -3,6 +3,7 @@ import { RecordError } from '../../core/errors.ts'
 import { toId, toKey } from '../../core/key.ts'
 import { PARTITIONERS, type Partitioner, partitionOf } from '../../core/partitioner.ts'
 import { type Operator, synchronous } from '../../processors/operator.ts'
+import { nullKey } from '../../processors/rekey.ts'
 import type { KeyCheckStep } from '../../topology/step.ts'
 import { keyBytes, type Placement, place } from '../placement.ts'
 import type { Scope } from './unit.ts'
@@ -17,7 +18,11 @@ export interface KeyCheckScope extends Scope {
   readonly votes: Votes
 }
 
-export function keyCheck({ name, keyOf }: KeyCheckStep, placement: Placement, scope: KeyCheckScope): Operator {
+export function keyCheck(
+  { name, keyOf, passesNull }: KeyCheckStep,
+  placement: Placement,
+  scope: KeyCheckScope,
+): Operator {
   const { partition, votes } = scope
 
   function checkPlace(key: Bytes): void {
@@ -42,7 +47,8 @@ export function keyCheck({ name, keyOf }: KeyCheckStep, placement: Placement, sc
   }
 
   return (record, flow) => {
-    if (record.key === null) throw new RecordError('NULL_KEY', 'The record has no key, and groupByKey needs one.')
+    if (record.key === null && passesNull) return flow.forward(record)
+    if (record.key === null) throw nullKey()
     const key = toKey(record.key)
     if (keyOf && toId(synchronous(keyOf(record.value, key))) !== key) {
       throw new RecordError('WRONG_KEY', "The record's key is not the one that its value names. Use groupBy instead.")

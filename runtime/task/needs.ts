@@ -1,8 +1,10 @@
 import { RecordError, StopError } from '../../core/errors.ts'
 import { toId, toKey } from '../../core/key.ts'
-import type { Load } from '../../processors/store-views.ts'
+import type { AnyProcessor } from '../../processors/processor.ts'
+import type { Load, Range } from '../../processors/store-views.ts'
 import type { LedgerCache, Probe } from '../../state/ledger/ledger-cache.ts'
-import type { MapCache } from '../../state/map-cache.ts'
+import type { LookupCache } from '../../state/lookup-cache.ts'
+import type { MapCache, SubKeyRange } from '../../state/map-cache.ts'
 import type { AnyStore } from '../../state/stores.ts'
 import type { TaskState } from '../../state/task-state.ts'
 
@@ -10,7 +12,13 @@ export interface MapNeed {
   readonly kind: 'map'
   readonly cache: MapCache
   readonly subKeys: readonly string[]
-  readonly first: number
+  readonly range: SubKeyRange | undefined
+}
+
+export interface LookupNeed {
+  readonly kind: 'lookup'
+  readonly cache: LookupCache
+  readonly key: string
 }
 
 export interface LedgerNeed {
@@ -21,7 +29,9 @@ export interface LedgerNeed {
 }
 
 /** A `Load` bound to one key and one task's caches. */
-export type Need = MapNeed | LedgerNeed
+export type Need = MapNeed | LookupNeed | LedgerNeed
+
+const NO_SUB_KEYS: readonly string[] = []
 
 export function notDeclared(what: string, where: string): StopError {
   return new StopError('NOT_DECLARED', `The processor uses ${what}, which its "${where}" does not name. Add it there.`)
@@ -38,11 +48,31 @@ export function toVersion(version: number | undefined): number {
   throw new RecordError('BAD_VERSION', 'A version must be a number no further from 0 than 2^53 - 1.')
 }
 
-export function toNeed(state: TaskState, declared: readonly AnyStore[], key: string, load: Load): Need {
-  if (load.store.kind === 'map') {
-    checkDeclared(declared, load.store, 'map')
-    const { subKeys = [], first = 0 } = load as Extract<Load, { first?: number }>
-    return { kind: 'map', cache: state.maps.get(load.store.name) as MapCache, subKeys: subKeys.map(toKey), first }
+export function toRange({ from = '', to, first = Infinity }: Range): SubKeyRange {
+  return { from, to, first }
+}
+
+export function toNeed(
+  state: TaskState,
+  { stores: declared = [], lookups }: AnyProcessor,
+  key: string,
+  load: Load,
+): Need {
+  const { store } = load
+  if (store.kind === 'map') {
+    checkDeclared(declared, store, 'map')
+    const { subKeys, from, to, first } = load as Extract<Load, Range>
+    const range = (from ?? to ?? first) === undefined ? undefined : toRange(load as Range)
+    return {
+      kind: 'map',
+      cache: state.maps.get(store.name) as MapCache,
+      subKeys: subKeys?.map(toKey) ?? NO_SUB_KEYS,
+      range,
+    }
+  }
+  if ('key' in load) {
+    if (!lookups?.includes(load.store)) throw notDeclared(`other keys of store "${store.name}"`, 'lookups')
+    return { kind: 'lookup', cache: state.lookups.get(store.name) as LookupCache, key: toKey(load.key) }
   }
   checkDeclared(declared, load.store, 'ledger')
   const { id, version, pending } = load as Extract<Load, { pending?: string }>
@@ -51,10 +81,16 @@ export function toNeed(state: TaskState, declared: readonly AnyStore[], key: str
   return { kind: 'ledger', cache, probe, pending }
 }
 
+/** Whether earlier calls cannot undo its being met, by deleting entries and so bringing unloaded ones to the front. */
+export function isLasting(need: Need, key: string): boolean {
+  return need.kind !== 'map' || !need.range || need.cache.knows(key, need.range)
+}
+
 /** Asks for all that is missing, not only the first thing, so that one load fetches it together. */
 export function isMet(need: Need, key: string, now: number): boolean {
+  if (need.kind === 'lookup') return need.cache.want(need.key)
   if (need.kind === 'map') {
-    let met = need.first === 0 || need.cache.first(key, need.first, now) !== undefined
+    let met = isLasting(need, key) || need.cache.range(key, need.range as SubKeyRange, now) !== undefined
     for (const subKey of need.subKeys) met = need.cache.rows.want(key, subKey) && met
     return met
   }

@@ -7,7 +7,7 @@ import { TASK_KEY } from '../../state/task-state.ts'
 import { storesOf } from '../../topology/stage.ts'
 import { reachableFrom } from '../../topology/step.ts'
 import { Context, type Occasion, type Station } from './context.ts'
-import { isMet, type Need, toNeed } from './needs.ts'
+import { isLasting, isMet, type Need, toNeed } from './needs.ts'
 import type { Call } from './unit.ts'
 
 const NO_NEEDS: readonly Need[] = []
@@ -47,12 +47,11 @@ class StationCall implements Call {
     let ready = true
     let lasting = true
     for (const rows of this.#rows.ofTask) ready = rows.want(TASK_KEY, '') && ready
-    if (key === null) return ready
-    for (const rows of this.#rows.ofKey) ready = rows.want(key, '') && ready
+    if (key !== null) for (const rows of this.#rows.ofKey) ready = rows.want(key, '') && ready
     for (const need of this.#needs) {
-      ready = isMet(need, key, now) && ready
-      // Earlier calls may delete the first entries, and so bring unloaded ones to the front.
-      if (need.kind === 'map' && need.first > 0) lasting = false
+      if (key === null && need.kind !== 'lookup') continue
+      ready = isMet(need, key as string, now) && ready
+      lasting &&= isLasting(need, key as string)
     }
     this.#loaded = ready && lasting
     return ready
@@ -90,20 +89,21 @@ export class ProcessorCalls {
     return new StationCall(this.station, this.#rows, record, needs, (context) => processor.process(record, context))
   }
 
-  keyed(name: string, key: string, dueAt: number, now: number): Call {
+  keyed(name: string, key: string, dueAt: number, now: number, more: readonly Load[] = []): Call {
     const punctuator = this.station.step.processor.punctuators?.keyed?.[name] as KeyedPunctuator<unknown>
     const occasion = { key, timestamp: now, headers: NO_HEADERS }
-    const needs = this.#needs(key, punctuator.load)
+    const { load = [] } = punctuator
+    const needs = this.#needs(key, [...(typeof load === 'function' ? load(dueAt) : load), ...more])
     return new StationCall(this.station, this.#rows, occasion, needs, (context) => punctuator.fire(context, dueAt))
   }
 
   periodic(punctuator: PeriodicPunctuator, time: number): Call {
-    const occasion = { key: null, timestamp: time, headers: NO_HEADERS }
+    const occasion = { key: null, timestamp: time, headers: NO_HEADERS, periodic: true }
     return new StationCall(this.station, this.#rows, occasion, NO_NEEDS, (context) => punctuator.fire(context, time))
   }
 
   #needs(key: string, loads: readonly Load[] | undefined): readonly Need[] {
     const { state, step } = this.station
-    return loads?.map((load) => toNeed(state, step.processor.stores ?? [], key, load)) ?? NO_NEEDS
+    return loads?.map((load) => toNeed(state, step.processor, key, load)) ?? NO_NEEDS
   }
 }

@@ -14,6 +14,9 @@ export interface InputPosition {
   readonly offset: number
 }
 
+/** An event time, that after the last record, and when that record came. */
+export type StoredClock = readonly [time: number, heardTime: number, heardAt: number]
+
 /** What a task's row stores, as JSON, of where the task has got to. */
 export interface Progress {
   /** By topic. */
@@ -22,6 +25,8 @@ export interface Progress {
   readonly streamTime: number
   /** When each periodic punctuator is next due. */
   readonly periodic: Readonly<Record<string, number>>
+  /** Of the keyed punctuators on event time, by their stored names. */
+  readonly clocks?: Readonly<Record<string, StoredClock>>
   /** Since the task began. */
   readonly counts: Counts
   /** When its last checkpoint was cut. */

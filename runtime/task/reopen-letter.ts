@@ -1,4 +1,5 @@
 import { RecordError } from '../../core/errors.ts'
+import type { Serde } from '../../core/serde.ts'
 import { decodeEdited } from '../../core/stored-value.ts'
 import { rowFromJson } from '../../core/table-row.ts'
 import type { AnyRecord } from '../../processors/operator.ts'
@@ -13,11 +14,12 @@ export function noLongerThere(what: string): RecordError {
 }
 
 /** The record as it was at `step`, with any patch. */
-export function decodeLetter(step: Step, letter: DeadLetter, now: number): AnyRecord {
+export function decodeLetter(step: Step, letter: DeadLetter, now: number, stageKeys: Serde<string>): AnyRecord {
   const { origin, key, timestamp, headers, patch: value = letter.value } = letter
-  if (step.role === 'source' && !step.internal) return decode(step, { key, value, timestamp, headers, offset: 0 }, now)
+  if (step.role === 'source' && !step.internal)
+    return decode(step, { key, value, timestamp, headers, offset: 0 }, now, stageKeys)
   if (!value) throw new RecordError('NO_VALUE', 'The letter has no value. Redrive it with one.')
-  const record = { key: key?.toString() ?? null, timestamp, headers }
+  const record = { key: key && (step.role === 'source' ? stageKeys.decode(key) : key.toString()), timestamp, headers }
   if (step.role !== 'table') return { ...record, value: decodeEdited(value) }
   const row = rowFromJson(step.table, value)
   return { ...record, value: (origin as StepOrigin).as === 'delete' ? step.table.delete(row as never) : row }
@@ -28,5 +30,6 @@ export function refire(calls: ProcessorCalls | undefined, { origin, key }: DeadL
   const { punctuator = '' } = origin as StepOrigin
   const { keyed = {}, periodic = {} } = calls?.station.step.processor.punctuators ?? {}
   if (!calls || !Object.hasOwn(key ? keyed : periodic, punctuator)) throw noLongerThere(`punctuator "${punctuator}"`)
-  return key ? calls.keyed(punctuator, key.toString(), now, now) : calls.periodic(periodic[punctuator], now)
+  const dueAt = calls.station.timers.get(punctuator)?.reached ?? now
+  return key ? calls.keyed(punctuator, key.toString(), dueAt, now) : calls.periodic(periodic[punctuator], now)
 }

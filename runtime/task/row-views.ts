@@ -1,9 +1,11 @@
+import { RecordError, StopError } from '../../core/errors.ts'
 import { toKey } from '../../core/key.ts'
 import { Snapshot } from '../../core/stored-value.ts'
-import type { Cell, Entries } from '../../processors/store-views.ts'
-import type { MapCache } from '../../state/map-cache.ts'
+import type { Entries, Entry, Range } from '../../processors/store-views.ts'
+import type { MapCache, SubKeyRange } from '../../state/map-cache.ts'
 import type { RowCache, Slot } from '../../state/row-cache.ts'
-import { type MapNeed, type Need, notDeclared } from './needs.ts'
+import { contains, covers } from '../../state/spans.ts'
+import { type MapNeed, type Need, notDeclared, toRange } from './needs.ts'
 
 /** The callback that a view was made for. */
 export interface Visit {
@@ -16,27 +18,50 @@ export interface Visit {
   refuse(error: Error): never
 }
 
-export class RowCell<V> implements Cell<V> {
+type Writer = Pick<RowCache, 'write'>
+
+/** A fault of the code stands even if the code catches it. */
+export function reading<T>(visit: Visit, read: () => T): T {
+  visit.checkOpen()
+  try {
+    return read()
+  } catch (error) {
+    if (error instanceof StopError) visit.refuse(error)
+    throw error
+  }
+}
+
+export class RowCell<V> implements Entry<V> {
   readonly #visit: Visit
   readonly #rows: RowCache
-  readonly #writer: Pick<RowCache, 'write'>
+  readonly #writer: Writer
   readonly #slot: Slot
 
-  constructor(visit: Visit, rows: RowCache, slot: Slot, writer: Pick<RowCache, 'write'> = rows) {
+  constructor(visit: Visit, rows: RowCache, slot: Slot, writer: Writer = rows) {
     this.#visit = visit
     this.#rows = rows
     this.#writer = writer
     this.#slot = slot
   }
 
-  get(): V | undefined {
-    this.#visit.checkOpen()
-    return this.#rows.read(this.#slot, this.#visit.now) as V | undefined
+  get subKey(): string {
+    return this.#slot.subKey
   }
 
-  set(value: V): void {
+  get timestamp(): number | undefined {
+    return this.#slot.expiresAt > this.#visit.now ? this.#slot.timestamp : undefined
+  }
+
+  get(): V | undefined {
+    return reading(this.#visit, () => this.#rows.read(this.#slot, this.#visit.now) as V | undefined)
+  }
+
+  set(value: V, timestamp?: number): void {
     this.#visit.checkOpen()
-    this.#writer.write(this.#slot, Snapshot.of(value), this.#visit.now)
+    if (timestamp !== undefined && !Number.isSafeInteger(timestamp)) {
+      throw new RecordError('BAD_TIMESTAMP', `A value's timestamp must be whole milliseconds, not ${timestamp}.`)
+    }
+    this.#writer.write(this.#slot, Snapshot.of(value), this.#visit.now, timestamp)
   }
 
   delete(): void {
@@ -46,46 +71,74 @@ export class RowCell<V> implements Cell<V> {
 }
 
 /** Allows what was declared, not what happens to be cached, so that a processor behaves alike on any cache. */
-export class MapView<V> implements Entries<V> {
+export class MapView<V> implements Entries<V>, Writer {
   readonly #visit: Visit
   readonly #name: string
   readonly #cache: MapCache
-  readonly #allowed: Set<string>
-  /** How far `first` can surely see. Each deletion may use one up. */
-  #depth: number
+  readonly #needs: readonly MapNeed[]
+  /** The sub-keys that were named, and those that `first` has given. */
+  #named: Set<string> | undefined
+  /** Each may use up an entry of a range that has a `first`. */
+  readonly #deleted: string[] = []
 
   constructor(visit: Visit, name: string, cache: MapCache) {
     this.#visit = visit
     this.#name = name
     this.#cache = cache
-    const needs = visit.needs.filter((need): need is MapNeed => need.cache === cache)
-    this.#allowed = new Set(needs.flatMap(({ subKeys }) => subKeys))
-    this.#depth = Math.max(0, ...needs.map(({ first }) => first))
-    if (this.#depth > 0) for (const { subKey } of this.#firstSlots(this.#depth)) this.#allowed.add(subKey)
+    this.#needs = visit.needs.filter((need): need is MapNeed => need.cache === cache)
   }
 
-  at(given: string | number): Cell<V> {
+  at(given: string | number): Entry<V> {
     this.#visit.checkOpen()
     const subKey = toKey(given)
-    if (!this.#allowed.has(subKey)) this.#visit.refuse(notDeclared(`a sub-key of "${this.#name}"`, 'load'))
+    const inRange = this.#needs.some(({ range }) => range?.first === Infinity && contains(range, subKey))
+    if (!inRange && !this.#names().has(subKey)) this.#visit.refuse(notDeclared(`a sub-key of "${this.#name}"`, 'load'))
     const { rows } = this.#cache
-    return new RowCell(this.#visit, rows, rows.slot(this.#visit.key, subKey) as Slot, {
-      write: (slot, value, now) => {
-        if (slot.value && !value) this.#depth--
-        this.#cache.write(slot, value, now)
-      },
-    })
+    const { key } = this.#visit
+    return this.#entry(rows.slot(key, subKey) ?? rows.fillAbsent({ key, subKey }))
   }
 
   first(count: number): [string, V][] {
-    this.#visit.checkOpen()
-    if (!(count <= this.#depth)) {
-      this.#visit.refuse(notDeclared(`the first ${count} entries of "${this.#name}", after its deletions`, 'load'))
-    }
-    return this.#firstSlots(count).map((slot) => [slot.subKey, this.#cache.rows.read(slot, this.#visit.now) as V])
+    const entries = this.range({ first: count })
+    for (const { subKey } of entries) this.#names().add(subKey)
+    return entries.map((entry) => [entry.subKey, entry.get() as V])
   }
 
-  #firstSlots(count: number): Slot[] {
-    return this.#cache.first(this.#visit.key, count, this.#visit.now) as Slot[]
+  range(given: Range): Entry<V>[] {
+    const { key, now } = this.#visit
+    return (this.#cache.range(key, this.#declared(given), now) as Slot[]).map((slot) => this.#entry(slot))
+  }
+
+  last({ from, to }: Range): Entry<V> | undefined {
+    const slot = this.#cache.last(this.#visit.key, this.#declared({ from, to }), this.#visit.now)
+    return slot && this.#entry(slot)
+  }
+
+  write(slot: Slot, value: Snapshot | undefined, now: number, timestamp?: number): void {
+    if (slot.value && !value) this.#deleted.push(slot.subKey)
+    this.#cache.write(slot, value, now, timestamp)
+  }
+
+  #declared(given: Range): SubKeyRange {
+    this.#visit.checkOpen()
+    const wanted = toRange(given)
+    for (const { range } of this.#needs) if (range && this.#allows(range, wanted)) return wanted
+    const what = wanted.first === Infinity ? 'a range' : `the first ${wanted.first} entries`
+    return this.#visit.refuse(notDeclared(`${what} of "${this.#name}", after its deletions`, 'load'))
+  }
+
+  #allows(loaded: SubKeyRange, wanted: SubKeyRange): boolean {
+    if (loaded.first === Infinity) return covers(loaded, wanted)
+    if (loaded.from !== wanted.from || loaded.to !== wanted.to) return false
+    return wanted.first + this.#deleted.filter((subKey) => contains(loaded, subKey)).length <= loaded.first
+  }
+
+  #names(): Set<string> {
+    this.#named ??= new Set(this.#needs.flatMap(({ subKeys }) => subKeys))
+    return this.#named
+  }
+
+  #entry(slot: Slot): Entry<V> {
+    return new RowCell(this.#visit, this.#cache.rows, slot, this)
   }
 }

@@ -2,10 +2,13 @@ import { type Cadence, cadenceOf } from '../../processors/cadence.ts'
 import type { PeriodicPunctuator } from '../../processors/processor.ts'
 import type { DeadlineCache } from '../../state/deadline-cache.ts'
 import type { Position } from '../../state/queue/chunk.ts'
+import { deadlinesName } from '../../topology/step.ts'
+import type { EventTimer } from './event-timer.ts'
 import type { ProcessorCalls } from './processor-calls.ts'
 import type { Progress } from './progress.ts'
+import { StepTimers } from './step-timers.ts'
 import { totalsOf } from './tally.ts'
-import { type Call, type Punctuation, Unit } from './unit.ts'
+import { punctuationUnit, type Unit } from './unit.ts'
 
 /** A deadline fires once more than its time has passed. This is the least "more": exact in a double until 2248. */
 export const TICK_MS = 1 / 1024
@@ -26,12 +29,6 @@ interface Periodic {
   dueAt: number
 }
 
-export function punctuationUnit(origin: Omit<Punctuation, 'kind'>, call: Call): Unit {
-  const unit = new Unit({ kind: 'punctuation', ...origin }, origin.step)
-  unit.add(call)
-  return unit
-}
-
 /** How far a task has got in its input, and when its punctuators are due. */
 export class Schedule implements Position {
   /** How many records the task has ever read. */
@@ -44,6 +41,10 @@ export class Schedule implements Position {
   caughtUpThrough = Number.NEGATIVE_INFINITY
   /** Some periodic punctuator's first time is not stored yet, and restarts must not keep putting it off. */
   readonly isNew: boolean
+  /** Of the steps that have punctuators on event time, in their order. */
+  readonly stepTimers: StepTimers[] = []
+  /** By stored name. */
+  readonly #timers = new Map<string, EventTimer>()
   readonly #keyed: Keyed[] = []
   readonly #periodic: Periodic[] = []
   #streamDueAt = Number.POSITIVE_INFINITY
@@ -53,11 +54,14 @@ export class Schedule implements Position {
     this.time = progress.streamTime
     this.lastInputAt = now
     for (const calls of processors) {
-      const { step, deadlines } = calls.station
+      const { step, deadlines, timers } = calls.station
       const { keyed = {}, periodic = {} } = step.processor.punctuators ?? {}
       for (const [name, cache] of deadlines) {
+        if (timers.has(name)) continue
         this.#keyed.push({ calls, name, deadlines: cache, held: keyed[name].waitForCatchUp === true })
       }
+      if (timers.size > 0) this.stepTimers.push(new StepTimers(calls))
+      for (const [name, timer] of timers) this.#timers.set(deadlinesName(step.name, name), timer)
       for (const [name, punctuator] of Object.entries(periodic)) {
         const cadence = cadenceOf(punctuator)
         const storedAs = `${step.name} ${name} ${cadence.label}`
@@ -65,6 +69,7 @@ export class Schedule implements Position {
         this.#periodic.push({ calls, name, punctuator, cadence, storedAs, dueAt })
       }
     }
+    for (const [name, timer] of this.#timers) timer.restore(progress.clocks?.[name], now)
     this.#keyed.sort((a, b) => Number(a.held) - Number(b.held))
     this.isNew = this.#periodic.some(({ storedAs }) => !(storedAs in progress.periodic))
     this.#streamDueAt = this.#periodicDueAt(true)
@@ -72,12 +77,18 @@ export class Schedule implements Position {
 
   /** The earliest deadline of any key, held or not. */
   get firstDeadline(): number {
-    return Math.min(...this.#keyed.map(({ deadlines }) => deadlines.peek()?.dueAt ?? Infinity))
+    const quiet = Array.from(this.#timers.values(), ({ quietAt }) => quietAt)
+    return Math.min(...quiet, ...this.#keyed.map(({ deadlines }) => deadlines.peek()?.dueAt ?? Infinity))
+  }
+
+  /** Event time has passed deadlines that have not fired. They go before any more input. */
+  get overdue(): boolean {
+    return this.stepTimers.some(({ mayBeDue }) => mayBeDue)
   }
 
   /** When something can next fire. */
   get dueAt(): number {
-    return Math.min(this.#keyedDueAt(false), this.#periodicDueAt(false))
+    return this.overdue ? 0 : Math.min(this.#keyedDueAt(false), this.#periodicDueAt(false))
   }
 
   /** When a deadline will be due but for its wait for catch-up. */
@@ -89,10 +100,17 @@ export class Schedule implements Position {
     return Object.fromEntries(this.#periodic.map(({ storedAs, dueAt }) => [storedAs, dueAt]))
   }
 
-  /** Of each keyed punctuator, at most `limit`. */
+  get clocks(): Progress['clocks'] {
+    return this.#timers.size === 0
+      ? undefined
+      : Object.fromEntries([...this.#timers].map(([name, { stored }]) => [name, stored]))
+  }
+
+  /** Of each keyed punctuator, at most `limit`. Idle clocks move on, and the next run fires what they have reached. */
   takeDue(time: number, limit: number): Unit[] {
     const now = Math.floor(time)
     const units: Unit[] = []
+    for (const timer of this.#timers.values()) timer.quietThrough(Math.min(time, this.caughtUpThrough))
     for (const { calls, name: punctuator, deadlines, held } of this.#keyed) {
       for (const deadline of deadlines.takeDue(held ? Math.min(time, this.caughtUpThrough) : time, limit)) {
         const { key, dueAt } = deadline
@@ -118,6 +136,9 @@ export class Schedule implements Position {
     for (const { deadlines, held } of this.#keyed) {
       const dueAt = deadlines.peek()?.dueAt ?? Infinity
       if ((held && dueAt >= this.caughtUpThrough) === waiting) earliest = Math.min(earliest, dueAt + TICK_MS)
+    }
+    for (const { quietAt } of this.#timers.values()) {
+      if (quietAt >= this.caughtUpThrough === waiting) earliest = Math.min(earliest, quietAt + TICK_MS)
     }
     return earliest
   }

@@ -7,7 +7,7 @@ import type { Command, PastProgress, StateChanges, StateReader } from '../../sta
 import type { DeadLetter, DeadLetterStore } from '../../state/dead-letter.ts'
 import { TaskState } from '../../state/task-state.ts'
 import type { Gate } from '../calls/gate.ts'
-import type { StagePlan } from '../plan.ts'
+import { lookupsOf, type StagePlan } from '../plan.ts'
 import { Executor, type Ran } from './executor.ts'
 import { Holds } from './holds.ts'
 import type { InputFeed } from './input-feed.ts'
@@ -71,6 +71,8 @@ export class Task {
   cachedBytes: number
   /** An operator has paused it. It still obeys commands, and takes the results of calls in flight. */
   suspended = false
+  /** It reads nothing until the global tables that it joins have caught up. */
+  awaitsTables: boolean
   closed = false
   readonly #host: TaskHost
   readonly #stagePlan: StagePlan
@@ -95,6 +97,7 @@ export class Task {
     this.state = state
     this.cachedBytes = state.bytes
     const { stage, onError, placement } = stagePlan
+    this.awaitsTables = stage.lookups.length > 0
     const holds = new Holds(
       onError,
       placement,
@@ -118,7 +121,8 @@ export class Task {
     const { stores, deadlines } = stagePlan.stage
     const { backend: reader, plan, clock } = host
     const now = Math.floor(clock.now())
-    const state = await TaskState.open({ reader, partition, stores, deadlines, hasher: plan.hasher, now })
+    const lookups = lookupsOf(plan, stagePlan)
+    const state = await TaskState.open({ reader, partition, stores, deadlines, lookups, hasher: plan.hasher, now })
     return new Task(host, stagePlan, partition, progress, state)
   }
 
@@ -155,8 +159,9 @@ export class Task {
     return this.stalled ? Infinity : Math.min(this.queues.dueAt, this.#reading ? this.schedule.dueAt : Infinity)
   }
 
-  /** When a held deadline or a gap will need a barrier. */
+  /** When a held deadline, a gap or a global table will need a barrier. */
   get barrierAt(): number {
+    if (this.awaitsTables) return 0
     return this.#barrier || this.stalled ? Infinity : Math.min(this.schedule.heldAt, this.queues.heldAt)
   }
 
@@ -247,8 +252,8 @@ export class Task {
     const history = pastProgress(this.#progress, now)
     const { counts, minute } = withCounts(this.#progress, results.tally.counts)
     this.queues.cut()
-    const { time: streamTime, periodic } = this.schedule
-    const progress = { inputs, streamTime, periodic, counts, at: now, minute: history?.time ?? minute }
+    const { time: streamTime, periodic, clocks } = this.schedule
+    const progress = { inputs, streamTime, periodic, clocks, counts, at: now, minute: history?.time ?? minute }
     return { progress, history, state: this.state.cut(now), results }
   }
 
@@ -268,7 +273,7 @@ export class Task {
 
   /** It takes input and fires punctuators. A full queue stops both. */
   get #reading(): boolean {
-    return !this.stalled && !this.suspended && this.queues.room > 0
+    return !this.stalled && !this.suspended && !this.awaitsTables && this.queues.room > 0
   }
 
   #forQueues(letters: LetterWriter): QueueTask {
@@ -315,6 +320,7 @@ export class Task {
     const { clock } = this.#host
     if (this.#inputError) throw this.#inputError
     if (this.schedule.dueAt <= clock.now()) await this.#fire(clock.now())
+    if (this.schedule.overdue) return
     this.#intake.fill(Math.min(this.#recordPace.limit, this.queues.room), clock.now())
     // The clock is read after the records, so that none is given a time from before it arrived.
     if (this.#intake.unread.length > 0) await this.#process(clock.now())

@@ -161,3 +161,9 @@ export class Unit {
 export interface Scope {
   unit: Unit
 }
+
+export function punctuationUnit(origin: Omit<Punctuation, 'kind'>, call: Call): Unit {
+  const unit = new Unit({ kind: 'punctuation', ...origin }, origin.step)
+  unit.add(call)
+  return unit
+}

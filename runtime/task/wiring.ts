@@ -16,17 +16,17 @@ import type { Traffic } from '../traffic/traffic.ts'
 import { decode } from './decode.ts'
 import { toEmit } from './emit.ts'
 import { rowEmitter } from './emit-row.ts'
+import { EventTimer } from './event-timer.ts'
 import type { Holds } from './holds.ts'
 import type { Arrival } from './inputs.ts'
 import { keyCheck, type Votes } from './key-check.ts'
 import { ProcessorCalls } from './processor-calls.ts'
 import { enqueuer } from './queues/enqueue.ts'
 import { decodeLetter, noLongerThere, refire } from './reopen-letter.ts'
-import { punctuationUnit } from './schedule.ts'
 import { StepCounts } from './step-counts.ts'
 import { type Receive, StepFlow } from './step-flow.ts'
 import { type CountKind, countName } from './tally.ts'
-import { type Release, type Scope, Unit } from './unit.ts'
+import { punctuationUnit, type Release, type Scope, Unit } from './unit.ts'
 
 export interface WiringHost {
   readonly plan: Plan
@@ -83,7 +83,7 @@ export class Wiring implements Scope {
       if (!step.internal) this.#host.screen?.(arrival.raw)
       // A record that yields no event time must not move stream time by Kafka's.
       if (step.timestamp) unit.eventTime = -1
-      const record = decode(step, arrival.raw, this.now)
+      const record = decode(step, arrival.raw, this.now, this.#stagePlan.placement.serde)
       if (step.timestamp) unit.eventTime = record.timestamp
       this.#receivers.get(step)?.(record)
     } catch (error) {
@@ -122,7 +122,7 @@ export class Wiring implements Scope {
     return this.#attempt({ kind: 'letter', letter }, step?.name ?? name, () => {
       if (!step) throw noLongerThere(`"${name}"`)
       if ('punctuator' in origin) return this.unit.add(refire(this.processors.get(name), letter, this.now))
-      const record = decodeLetter(step, letter, this.now)
+      const record = decodeLetter(step, letter, this.now, this.#stagePlan.placement.serde)
       if (!this.unit.entered) return this.#flows.get(name)?.forward(record)
       if (step.role !== 'source') this.counts.add(this.#entering(step), 1)
       this.#receivers.get(step)?.(record)
@@ -181,12 +181,12 @@ export class Wiring implements Scope {
   }
 
   #emit(topic: Topic<unknown>, record: AnyRecord): void {
-    this.unit.add(toEmit(this, this.#destination(topic), topic.value, record))
+    this.unit.add(toEmit(this, this.#destination(topic), topic, record))
   }
 
   #spread(topic: Topic<unknown>, spreader: Spreader, record: AnyRecord): void {
     const destination = this.#destination(topic)
-    const emit = toEmit(this, destination, topic.value, record)
+    const emit = toEmit(this, destination, topic, record)
     const hot = spreader.spreads(record.key as string, this.now)
     const by = hot ? toId(synchronous(spreader.spreading.spreadBy(record.value as never))) : undefined
     this.unit.add(by === undefined ? emit : { ...emit, partition: place(destination.placement, by) })
@@ -199,9 +199,14 @@ export class Wiring implements Scope {
   #station(step: ProcessorStep, flow: StepFlow): ProcessorCalls {
     const later = step.next.filter(({ outlet }) => outlet === MAIN_OUTLET).flatMap((edge) => reachableFrom(edge.step))
     const topics = later.flatMap((sink) => (sink.role === 'sink' ? this.#destination(sink.topic).topic : []))
-    const deadlines = Object.keys(step.processor.punctuators?.keyed ?? {}).map(
+    const keyed = step.processor.punctuators?.keyed ?? {}
+    const deadlines = Object.keys(keyed).map(
       (name) => [name, this.#state.deadlines.get(deadlinesName(step.name, name)) as DeadlineCache] as const,
     )
+    const timers = deadlines.flatMap(([name, cache]) => {
+      const { eventTime } = keyed[name]
+      return eventTime ? [[name, new EventTimer(cache, eventTime, this.#state.journal)] as const] : []
+    })
     const counter = (kind: CountKind): number => this.counts.counter(countName(kind, step.name))
     const calls: ProcessorCalls = new ProcessorCalls({
       step,
@@ -212,12 +217,13 @@ export class Wiring implements Scope {
       counters: step.processor.waiting && { passed: counter('passed'), waiting: counter('waiting') },
       state: this.#state,
       deadlines: new Map(deadlines),
+      timers: new Map(timers),
       maxOutputBytes: () => topics.reduce((least, { info }) => Math.min(least, info.maxBatchBytes), Infinity),
       isHeld: (key) => this.#holds.isHeld(this.#holds.ofKey(key)),
       newId: () => this.#host.newId(),
       send: (topic, record) => this.#emit(topic, record),
       checkLabel: (label) => flow.checkLabel(label),
-      punctuation: (name, key, dueAt) => calls.keyed(name, key, dueAt, this.now),
+      punctuation: (name, key, dueAt, loads) => calls.keyed(name, key, dueAt, this.now, loads),
     })
     this.processors.set(step.name, calls)
     return calls

@@ -11,7 +11,11 @@ export class ToolUnavailableError extends Error {
 }
 
 /** Installs into `.tools/NAME` unless that is done, and returns the folder. `scripts/install` explains `spec`. */
-export async function installTool(source: 'conda' | 'kafka' | 'debian', name: string, spec: string): Promise<string> {
+export async function installTool(
+  source: 'conda' | 'kafka' | 'maven' | 'debian',
+  name: string,
+  spec: string,
+): Promise<string> {
   const folder = join(root, '.tools', name)
   if (existsSync(join(folder, '.installed'))) return folder
 

@@ -15,8 +15,8 @@ export class MemoryShard {
 
   writeRows({ put, remove }: Writes<Row, RowKey>): void {
     for (const key of remove) this.rows.delete(key)
-    for (const { key, subKey, value, expiresAt } of put) {
-      const row = { key, subKey, value, expiresAt }
+    for (const { key, subKey, value, expiresAt, version, timestamp } of put) {
+      const row = { key, subKey, value, expiresAt, version, timestamp }
       this.rows.set(row, row)
     }
   }
@@ -45,9 +45,9 @@ export class MemoryShard {
     for (const { key, blocks } of pending.put) this.pending.set(key, { key, blocks: [...blocks] })
   }
 
-  readRange({ key, after, limit }: RowRange): Row[] {
+  readRange({ key, from = '', after, limit }: RowRange): Row[] {
     const rows: Row[] = []
-    for (const row of this.rows.values({ key, subKey: after ?? '' })) {
+    for (const row of this.rows.values({ key, subKey: after ?? from })) {
       if (row.key !== key || rows.length >= limit) break
       if (row.subKey !== after) rows.push(row)
     }
@@ -105,11 +105,11 @@ export class MemoryShard {
 /** Nothing reads across keys, so they may take JavaScript's order, which is cheaper. */
 function compareRowKeys(a: RowKey, b: RowKey): number {
   if (a.key !== b.key) return a.key < b.key ? -1 : 1
-  return a.subKey === b.subKey ? 0 : compareUtf8(a.subKey, b.subKey)
+  return compareUtf8(a.subKey, b.subKey)
 }
 
 function compareDeadlines(a: Deadline, b: Deadline): number {
-  return a.dueAt - b.dueAt || (a.key === b.key ? 0 : compareUtf8(a.key, b.key))
+  return a.dueAt - b.dueAt || compareUtf8(a.key, b.key)
 }
 
 function pageAfter<K, V>(tree: BTree<K, V>, after: K | undefined, limit: number): V[] {

@@ -38,7 +38,7 @@ export const MIGRATIONS: readonly (readonly string[])[] = [
     createTable(
       'millrace_rows',
       `${SHARD}, ${KEY}, sub_key VARBINARY(1024) NOT NULL, value MEDIUMTEXT NOT NULL, expires_at DOUBLE,
-      PRIMARY KEY (store_id, part, row_key, sub_key)`,
+      version INT, event_time BIGINT, PRIMARY KEY (store_id, part, row_key, sub_key)`,
     ),
     createTable(
       'millrace_deadlines',

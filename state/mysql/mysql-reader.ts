@@ -15,12 +15,14 @@ import { unpackBlocks } from './block-codec.ts'
 import { blocksTableName } from './blocks-table.ts'
 import type { Pool } from './pool.ts'
 import { forRowKeys } from './row-keys.ts'
-import { forList, limitTo, literal } from './sql.ts'
+import { forList, group, limitTo, literal, STATEMENT_BYTES, STATEMENT_ITEMS } from './sql.ts'
 import type { StoreIds } from './store-ids.ts'
 
-type RowColumns = [key: Buffer, subKey: Buffer, value: Buffer, expiresAt: number | null]
+type Optional = number | null
+type RowColumns = [key: Buffer, subKey: Buffer, value: Buffer, expiresAt: Optional, version: Optional, time: Optional]
 
-const SELECT_ROWS = 'SELECT row_key, sub_key, value, expires_at FROM millrace_rows FORCE INDEX (PRIMARY)'
+const SELECT_ROWS =
+  'SELECT row_key, sub_key, value, expires_at, version, event_time FROM millrace_rows FORCE INDEX (PRIMARY)'
 
 /** Indexes are forced because statistics lag behind a table that grows fast, and a scan of a shard is never right. */
 export class MysqlReader implements StateReader {
@@ -40,11 +42,18 @@ export class MysqlReader implements StateReader {
 
   async readRanges(shard: Shard, ranges: readonly RowRange[]): Promise<Row[][]> {
     const where = this.#ids.where(shard)
-    const queries = ranges.map(({ key, after, limit }) => {
-      const rest = after === undefined ? '' : `AND sub_key > ${literal(after)}`
-      return `${SELECT_ROWS} WHERE ${where} AND row_key = ${literal(key)} ${rest} ORDER BY sub_key ${limitTo(limit)}`
+    const whole = await this.#readSmallKeys(
+      where,
+      ranges.filter(({ from, after }) => !from && after === undefined),
+    )
+    const others = ranges.filter((range) => !whole.has(range))
+    const queries = others.map(({ key, from = '', after, limit }) => {
+      const rest = after === undefined ? `sub_key >= ${literal(from)}` : `sub_key > ${literal(after)}`
+      return `${SELECT_ROWS} WHERE ${where} AND row_key = ${literal(key)} AND ${rest} ORDER BY sub_key ${limitTo(limit)}`
     })
-    return (await this.#pool.run(queries)).map((rows) => (rows as RowColumns[]).map(toRow))
+    const results = queries.length > 0 ? await this.#pool.run(queries) : []
+    for (const [at, range] of others.entries()) whole.set(range, (results[at] as RowColumns[]).map(toRow))
+    return ranges.map((range) => whole.get(range) as Row[])
   }
 
   async scanRows(shard: Shard, after: RowKey | undefined, limit: number): Promise<Row[]> {
@@ -99,6 +108,27 @@ export class MysqlReader implements StateReader {
     return rows.map(([key, blocks]) => ({ key: key.toString(), blocks: JSON.parse(blocks.toString()) }))
   }
 
+  /** One query reads many keys whole, which is far cheaper than a query each. A group with too many rows is left out. */
+  async #readSmallKeys(where: string, ranges: readonly RowRange[]): Promise<Map<RowRange, Row[]>> {
+    const found = new Map<RowRange, Row[]>()
+    const groups = group(ranges, ({ key }) => 6 * key.length, STATEMENT_BYTES, STATEMENT_ITEMS)
+    if (ranges.length < 2) return found
+    const limits = groups.map((some) => some.reduce((sum, { limit }) => sum + limit, 0))
+    const results = await this.#pool.run(
+      groups.map((some, at) => {
+        const keys = some.map(({ key }) => literal(key)).join()
+        return `${SELECT_ROWS} WHERE ${where} AND row_key IN (${keys}) ORDER BY row_key, sub_key ${limitTo(limits[at])}`
+      }),
+    )
+    for (const [at, some] of groups.entries()) {
+      const rows = results[at] as RowColumns[]
+      if (rows.length >= limits[at]) continue
+      const byKey = Map.groupBy(rows.map(toRow), ({ key }) => key)
+      for (const range of some) found.set(range, byKey.get(range.key)?.slice(0, range.limit) ?? [])
+    }
+    return found
+  }
+
   #selectBlocks({ name, partition }: Shard): string {
     const table = blocksTableName(this.#ids.of(name))
     return `SELECT id, plain_size, bytes FROM ${table} FORCE INDEX (PRIMARY) WHERE part = ${literal(partition)}`
@@ -110,11 +140,13 @@ export class MysqlReader implements StateReader {
   }
 }
 
-function toRow([key, subKey, value, expiresAt]: RowColumns): Row {
+function toRow([key, subKey, value, expiresAt, version, timestamp]: RowColumns): Row {
   return {
     key: key.toString(),
     subKey: subKey.toString(),
     value: value.toString(),
     expiresAt: expiresAt ?? Number.POSITIVE_INFINITY,
+    version: version ?? undefined,
+    timestamp: timestamp ?? undefined,
   }
 }

@@ -44,10 +44,11 @@ class StateWrites {
 
   addRows(shard: Shard, { put, remove }: Writes<Row, RowKey>): void {
     const storeId = this.#ids.of(shard.name)
-    for (const { key, subKey, value, expiresAt } of put) {
+    for (const { key, subKey, value, expiresAt, version, timestamp } of put) {
       const expiry = expiresAt === Number.POSITIVE_INFINITY ? null : expiresAt
-      if (value.length < LARGE_VALUE) this.#rows.push(tuple(storeId, shard.partition, key, subKey, value, expiry))
-      else this.#largeRows.push([storeId, shard.partition, key, subKey, value, expiry])
+      const row = [storeId, shard.partition, key, subKey, value, expiry, version ?? null, timestamp ?? null]
+      if (value.length < LARGE_VALUE) this.#rows.push(tuple(...row))
+      else this.#largeRows.push(row)
     }
     const where = this.#ids.where(shard)
     this.#removals.push(...forRowKeys(remove, (keys) => deleteByKey('millrace_rows', `${where} AND ${keys}`)))
@@ -78,14 +79,15 @@ class StateWrites {
 
   async statements(): Promise<Statement[]> {
     const shard = 'store_id, part'
-    const rowColumns = `${shard}, row_key, sub_key, value, expires_at`
+    const contents = ['value', 'expires_at', 'version', 'event_time']
+    const rowColumns = `${shard}, row_key, sub_key, ${contents.join(', ')}`
     // Roughly in the order of their keys, so that neighbours find their page in the processor's cache.
     for (const tuples of [this.#rows, this.#deadlines, this.#pending]) tuples.sort()
     return [
       ...(await this.#blockStatements()),
       ...insertBlobs('millrace_pages', `${shard}, run, page, bytes`, this.#pages, ['bytes']),
-      ...insert('millrace_rows', rowColumns, this.#rows, ['value', 'expires_at']),
-      ...insertBlobs('millrace_rows', rowColumns, this.#largeRows, ['value', 'expires_at']),
+      ...insert('millrace_rows', rowColumns, this.#rows, contents),
+      ...insertBlobs('millrace_rows', rowColumns, this.#largeRows, contents),
       ...insert('millrace_deadlines', `${shard}, row_key, due_at`, this.#deadlines, ['due_at']),
       ...insert('millrace_runs', `${shard}, run, ids, oldest, newest`, this.#runs, ['ids', 'oldest', 'newest']),
       ...insert('millrace_pending', `${shard}, row_key, oldest, blocks`, this.#pending, ['oldest', 'blocks']),

@@ -2,6 +2,7 @@ import assert from 'node:assert/strict'
 import type { Topology } from '../../index.ts'
 import { batchScenario } from './batch-scenario.ts'
 import { CallScenario } from './call-scenario.ts'
+import { operatorScenario } from './operator-scenario.ts'
 import { TableScenario } from './table-scenario.ts'
 import { CALM, World } from './world.ts'
 
@@ -21,6 +22,7 @@ const SCENARIOS = [
   batchScenario,
   batchScenario,
   (world, partitions) => new CallScenario(world, partitions),
+  operatorScenario,
 ]
 
 function disturb(world: World, job: Topology) {

@@ -27,7 +27,7 @@ test('the promises hold through crashes, freezes, outages and failed calls', { t
   expect([...redriven].sort()).toEqual(['BAD_DATA', 'PARKED', 'ROW_REFUSED', 'THREW', 'VERSION_GAP'])
 })
 
-test.each([6, 7, 8])('seed %i repeats its run call for call', async (seed) => {
+test.each([5, 6, 8, 9])('seed %i repeats its run call for call', async (seed) => {
   const [one, other] = [await simulate(seed), await simulate(seed)]
   expect(one.log.length).toBeGreaterThan(100)
   expect(other.log).toEqual(one.log)

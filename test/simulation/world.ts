@@ -77,9 +77,15 @@ export class World {
     return this.clock.advanceTo(this.clock.now() + ms)
   }
 
-  send(topic: string, partition: number, value: string, key: string | null = null) {
+  send(
+    topic: string,
+    partition: number,
+    value: string,
+    key: string | null = null,
+    timestamp = Math.floor(this.clock.now()),
+  ) {
     const writer = new BatchWriter()
-    writer.append({ key, value, timestamp: Math.floor(this.clock.now()), headers: [] })
+    writer.append({ key, value, timestamp, headers: [] })
     this.cluster.append(topic, partition, writer.finish())
   }
 

@@ -67,8 +67,8 @@ test('row and map caches behave as a Map through rollbacks, evictions, expiry an
         expect(slots.map((slot) => maps.rows.read(slot, rig.now))).toEqual(subKeys.map(idOf).map(expected))
         if (action.type === 'set-many') for (const slot of slots) write(maps, idOf(slot.subKey), slot, action.value)
       } else {
-        await rig.until(() => maps.first(key, action.count, rig.now) !== undefined)
-        const slots = maps.first(key, action.count, rig.now) ?? []
+        await rig.until(() => maps.range(key, { from: '', to: undefined, first: action.count }, rig.now) !== undefined)
+        const slots = maps.range(key, { from: '', to: undefined, first: action.count }, rig.now) ?? []
         const live = SORTED.map((subKey) => [subKey, expected(idOf(subKey))]).filter(([, each]) => each !== undefined)
         expect(slots.map((slot) => [slot.subKey, maps.rows.read(slot, rig.now)])).toEqual(live.slice(0, action.count))
         if (action.type === 'shift') for (const slot of slots) write(maps, idOf(slot.subKey), slot, undefined)
@@ -129,7 +129,9 @@ test('a row in memory beyond the range read so far does not hide the stored rows
   const maps = mapsOf(rig)
   await slotsOf(rig, maps.rows, 'key', SORTED.slice(-1))
   for (let count = 1; count <= SORTED.length; count++) {
-    await rig.until(() => maps.first('key', count, rig.now) !== undefined)
-    expect(maps.first('key', count, rig.now)?.map(({ subKey }) => subKey)).toEqual(SORTED.slice(0, count))
+    await rig.until(() => maps.range('key', { from: '', to: undefined, first: count }, rig.now) !== undefined)
+    expect(maps.range('key', { from: '', to: undefined, first: count }, rig.now)?.map(({ subKey }) => subKey)).toEqual(
+      SORTED.slice(0, count),
+    )
   }
 })

@@ -155,6 +155,10 @@ async function carryOut(
     after,
     ownerOf: (key) => tasks[place(after, keyBytes(after, key))],
   }
+  // Windows that have closed must stay closed. Where the number is a multiple, this is the task that the keys come from.
+  for (const [partition, task] of tasks.entries()) {
+    task.progress = { ...task.progress, clocks: tasks[partition % before.partitions].progress.clocks }
+  }
   await raiseLayoutNumber(backend)
   await held.mark(words)
 

@@ -16,6 +16,9 @@ public final class Main {
       case "warehouse" -> WarehouseJob.define(builder, settings);
       case "count" -> CountJob.define(builder, settings);
       case "filter" -> FilterJob.define(builder, settings);
+      case "windowed-count" -> EventTimeJobs.windowedCount(builder, settings);
+      case "table-join" -> EventTimeJobs.tableJoin(builder, settings);
+      case "stream-join" -> EventTimeJobs.streamJoin(builder, settings);
       default -> throw new IllegalArgumentException("There is no job " + args[0]);
     }
     Properties config = config(settings, Integer.parseInt(args[1]), Integer.parseInt(args[2]));

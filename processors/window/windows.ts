@@ -1,0 +1,13 @@
+import type { KeyWindows } from './key-windows.ts'
+
+/** A way to cut event time into windows. */
+export interface Windows<Kind extends 'time' | 'session' = 'time' | 'session'> {
+  readonly kind: Kind
+  /** With no grace, how far event time must pass a window's end to close it. */
+  readonly closesAfterMs: number
+  /** How long closed windows are still needed. */
+  readonly recallMs: number
+  /** The lowest and the highest end among the windows that a record with this timestamp needs. */
+  reach(timestamp: number): readonly [from: number, to: number]
+  add(windows: KeyWindows): void
+}
