@@ -13,6 +13,12 @@ import {
   store,
   string,
   topic,
+  session,
+  type Table,
+  tumbling,
+  upgraded,
+  type Windowed,
+  windowStore,
 } from 'millrace'
 import type { TestDriver } from 'millrace/testing'
 import { z } from 'zod'
@@ -137,3 +143,25 @@ builder.stream(events).merge(spread).groupByKey()
 exactly<GroupedStream<string>>()(grouped.mapAsync('call', async (event) => event.id, { via }))
 // @ts-expect-error: a call returns a promise
 grouped.mapAsync('call', (event) => event.id, { via })
+
+const names = topic('names', { value: string(), tombstones: true })
+const table = builder.table(names, store<string>('names'))
+exactly<Stream<string | null>>()(builder.stream(names))
+exactly<GroupedStream<string | null>>()(table.toStream({ tombstones: true }))
+exactly<Table<number>>()(table.mapValues((name) => (name ? name.length : null)))
+exactly<GroupedStream<string | undefined>>()(grouped.leftJoin(table, (_, name) => name))
+exactly<Table<number>>()(table.outerJoin(table, (one, other) => (one ?? other ?? '').length))
+exactly<Stream<Date>>()(grouped.map(({ id, at }) => ({ key: id, value: at })))
+// @ts-expect-error: a table writes deletions
+table.to(texts)
+// @ts-expect-error: a changed key is not grouped
+grouped.selectKey(({ id }) => id).count(store('counts'))
+// @ts-expect-error: a left join may find nothing
+grouped.leftJoinStream('pairs', grouped, (_, other) => other.id, { within: '1m', grace: '0s' })
+
+const counts = windowStore<number>('counts')
+exactly<GroupedStream<Windowed<number>>>()(grouped.window(tumbling('1m'), { grace: '0s' }).count(counts).toStream())
+exactly<GroupedStream<Windowed<number | null>>>()(grouped.window(session('1m'), { grace: '0s' }).count(counts).toStream())
+exactly<{ sum: number } | undefined>()(await driver.admin.get(upgraded(store<number>('sum'), (sum) => ({ sum })), 'a'))
+// @ts-expect-error: an upgrade takes the old shape
+upgraded(store<number>('sum'), (sum: string) => sum.length)

@@ -4,7 +4,10 @@ const eachStep = (change) => (steps) => steps.map(change)
 const eachResult = (change) => eachStep((results) => results.map(change))
 const order = (a, b) => (a < b ? -1 : Number(a > b))
 
-/** A result that has waited has its own record's headers, or none, and not those of the record that let it go. */
+/**
+ * A result that has waited has its own record's headers, or none, and not those of the record that let it go. A
+ * session's update has its record's, where Kafka Streams gives none.
+ */
 const withoutHeaders = (waited) => eachResult((result) => (waited(result) ? { ...result, serial: null } : result))
 const finalsWithoutHeaders = withoutHeaders(({ output }) => output === 'second')
 
@@ -30,15 +33,25 @@ function withoutIdleTombstones(steps) {
   )
 }
 
-const unmatchedWithoutHeaders = withoutHeaders(({ value }) => value.includes('null'))
+/**
+ * Kafka Streams gives an unmatched result early for a record that is out of order, and late behind other open ones. So
+ * those are compared once all windows have closed, for the records that never found a partner.
+ */
+function unmatchedAtTheEnd(steps) {
+  const isPair = ({ value }) => !value.includes('null')
+  const paired = new Set(steps.flat().filter(isPair).flatMap(({ value }) => value.split('&')))
+  const alone = steps.flat().filter(({ value }) => !value.split('&').some((side) => paired.has(side)))
+  const sorted = alone.map((result) => ({ ...result, serial: null })).sort((a, b) => order(a.value, b.value))
+  return [...steps.map((results) => results.filter(isPair)), sorted]
+}
 
 const DIFFERENCES = {
   tumbling: [finalsWithoutHeaders],
   hopping: [finalsWithoutHeaders],
   sliding: [finalsWithoutHeaders, updatesInAnyOrder],
-  session: [finalsWithoutHeaders, finalsByEndAndKey],
-  'stream-stream-left': [unmatchedWithoutHeaders],
-  'stream-stream-outer': [unmatchedWithoutHeaders],
+  session: [withoutHeaders(() => true), finalsByEndAndKey],
+  'stream-stream-left': [unmatchedAtTheEnd],
+  'stream-stream-outer': [unmatchedAtTheEnd],
   'foreign-key-inner': [withoutIdleTombstones],
   'foreign-key-left': [withoutIdleTombstones],
 }

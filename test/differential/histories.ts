@@ -32,7 +32,9 @@ export function randomRecords(dice: Dice, count: number) {
   })
 }
 
+/** Its last record closes every window. */
 export function randomHistory(operator: string, seed: number) {
   const dice = new Dice(seed)
-  return { operator, seed, sizes: randomSizes(dice), records: randomRecords(dice, 10 + dice.below(15)) }
+  const last = { side: 'left', key: 'z', value: 'x99', ts: 2000 }
+  return { operator, seed, sizes: randomSizes(dice), records: [...randomRecords(dice, 10 + dice.below(15)), last] }
 }

@@ -2,6 +2,7 @@ import { readFileSync } from 'node:fs'
 import { testDriver } from 'millrace/testing'
 import { expect, test } from 'vitest'
 import { dedupe } from '../../examples/manual/dedupe.ts'
+import perCity, { sales, shops, takings } from '../../examples/manual/sales.ts'
 import silence, { alerts, readings } from '../../examples/manual/silence.ts'
 import { A, numbers, output, pipeline } from './fixtures.ts'
 
@@ -28,7 +29,16 @@ test('dedupe passes each id once', async () => {
   expect(driver.read(output)).toEqual([{ id: '1' }, { id: '2' }])
 })
 
+test("a city's takings come out once its minute is over", async () => {
+  await using driver = await testDriver(perCity)
+  for (const key of ['north', 'south']) await driver.send(shops, { city: 'Huế' }, { key })
+  for (const shop of ['north', 'south']) await driver.send(sales, { shop, cents: 250 })
+  await driver.advance('71s')
+  expect(driver.readRecords(takings)).toMatchObject([{ key: 'Huế', value: { value: 500 } }])
+})
+
 test.each([
+  ['docs/windows.md', 'examples/manual/sales.ts'],
   ['docs/topologies.md', 'examples/manual/orders.ts'],
   ['docs/processors.md', 'examples/manual/silence.ts'],
   ['docs/processors.md', 'examples/manual/dedupe.ts'],

@@ -84,6 +84,23 @@ export function stateContract(current: () => Backend): void {
       expect(await backend.readRanges(COUNTS, [{ key: 'j', after: undefined, limit: 1 }])).toEqual([[row('j')]])
     })
 
+    test('are read from a sub-key on, and for many keys at once, small or not', async () => {
+      const [few, many] = [[row('few', '1', 'a')], Array.from({ length: 9 }, (_, at) => row('many', '1', `${at}`))]
+      await task.commit({ rows: { put: [...few, ...many] } })
+      expect(await backend.readRanges(COUNTS, [{ key: 'many', from: '7', limit: 5 }])).toEqual([many.slice(7)])
+      for (const limit of [2, 4, 20]) {
+        const ranges = ['many', 'none', 'few'].map((key) => ({ key, from: '', limit }))
+        expect(await backend.readRanges(COUNTS, ranges)).toEqual([many.slice(0, limit), [], few])
+      }
+    })
+
+    test('keep a version and a timestamp, until they are written without', async () => {
+      for (const each of [{ ...row('k'), version: 2, timestamp: 1_799_000_000_000 }, row('k')]) {
+        await task.commit({ rows: { put: [each] } })
+        expect(await backend.readRows(COUNTS, [each])).toEqual([each])
+      }
+    })
+
     test('hold values of the largest size', async () => {
       const rows = ["'", '\\', '😀'].map((text) => row(text, text.repeat(MAX_VALUE_BYTES / Buffer.byteLength(text))))
       await task.commit({ rows: { put: rows } })
