@@ -8,11 +8,19 @@ export default topology('takings', (builder) => {
   const cities = builder.globalTable(shops, store<{ city: string }>('shops'))
   builder
     .stream(sales)
-    .joinGlobal(cities, ({ shop }) => shop, ({ cents }, { city }) => ({ city, cents }))
+    .joinGlobal(
+      cities,
+      ({ shop }) => shop,
+      ({ cents }, { city }) => ({ city, cents }),
+    )
     .selectKey(({ city }) => city)
     .groupByKey()
     .window(tumbling('1m'), { grace: '10s', idle: '30s' })
-    .aggregate(windowStore<number>('per-minute'), () => 0, (sum, { cents }) => sum + cents)
+    .aggregate(
+      windowStore<number>('per-minute'),
+      () => 0,
+      (sum, { cents }) => sum + cents,
+    )
     .final()
     .to(takings)
 })

@@ -9,12 +9,12 @@ import {
   json,
   mapStore,
   type Stream,
+  session,
   sqlTable,
   store,
   string,
-  topic,
-  session,
   type Table,
+  topic,
   tumbling,
   upgraded,
   type Windowed,
@@ -161,7 +161,14 @@ grouped.leftJoinStream('pairs', grouped, (_, other) => other.id, { within: '1m',
 
 const counts = windowStore<number>('counts')
 exactly<GroupedStream<Windowed<number>>>()(grouped.window(tumbling('1m'), { grace: '0s' }).count(counts).toStream())
-exactly<GroupedStream<Windowed<number | null>>>()(grouped.window(session('1m'), { grace: '0s' }).count(counts).toStream())
-exactly<{ sum: number } | undefined>()(await driver.admin.get(upgraded(store<number>('sum'), (sum) => ({ sum })), 'a'))
+exactly<GroupedStream<Windowed<number | null>>>()(
+  grouped.window(session('1m'), { grace: '0s' }).count(counts).toStream(),
+)
+exactly<{ sum: number } | undefined>()(
+  await driver.admin.get(
+    upgraded(store<number>('sum'), (sum) => ({ sum })),
+    'a',
+  ),
+)
 // @ts-expect-error: an upgrade takes the old shape
 upgraded(store<number>('sum'), (sum: string) => sum.length)

@@ -39,7 +39,12 @@ function withoutIdleTombstones(steps) {
  */
 function unmatchedAtTheEnd(steps) {
   const isPair = ({ value }) => !value.includes('null')
-  const paired = new Set(steps.flat().filter(isPair).flatMap(({ value }) => value.split('&')))
+  const paired = new Set(
+    steps
+      .flat()
+      .filter(isPair)
+      .flatMap(({ value }) => value.split('&')),
+  )
   const alone = steps.flat().filter(({ value }) => !value.split('&').some((side) => paired.has(side)))
   const sorted = alone.map((result) => ({ ...result, serial: null })).sort((a, b) => order(a.value, b.value))
   return [...steps.map((results) => results.filter(isPair)), sorted]

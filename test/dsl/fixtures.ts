@@ -1,7 +1,9 @@
 import { json, topic, topology } from 'millrace'
 import { testDriver } from 'millrace/testing'
 
-export const [left, right, output, late] = ['left', 'right', 'output', 'late'].map((name) => topic(name, { value: json(), tombstones: true }))
+export const [left, right, output, late] = ['left', 'right', 'output', 'late'].map((name) =>
+  topic(name, { value: json(), tombstones: true }),
+)
 
 /** The driver has `at(topic, key, value, timestamp)`, and `results()`, which reads the output as `[key, value]`. */
 export async function drive(define, options = { partitions: 1 }) {

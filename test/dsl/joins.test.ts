@@ -3,8 +3,13 @@ import { expect, test } from 'vitest'
 import { drive, late, left, output, right } from './fixtures.ts'
 
 const pair = (a, b) => `${a}&${b}`
-const joining = (method, options = {}, join = pair) => (builder) =>
-  builder.stream(left)[method]('pairs', builder.stream(right), join, { within: '10ms', grace: '5ms', ...options }).to(output)
+const joining =
+  (method, options = {}, join = pair) =>
+  (builder) =>
+    builder
+      .stream(left)
+      [method]('pairs', builder.stream(right), join, { within: '10ms', grace: '5ms', ...options })
+      .to(output)
 
 test('an unmatched record goes as soon as its window and grace have passed, before the match that closed it', async () => {
   await using driver = await drive(joining('outerJoinStream', { within: { before: '2ms', after: '10ms' } }))
@@ -46,7 +51,9 @@ test('late records can be routed, and old ones leave the store', async () => {
 
 test('a pair that cannot be joined is dead-lettered with both values', async () => {
   let mended = false
-  await using driver = await drive(joining('joinStream', {}, (a, b) => (a === 'bad' && !mended ? a.no.field : pair(a, b))))
+  await using driver = await drive(
+    joining('joinStream', {}, (a, b) => (a === 'bad' && !mended ? a.no.field : pair(a, b))),
+  )
   for (const value of ['bad', 'good']) await driver.at(left, 'a', value)
   await driver.at(right, 'a', 'a')
   mended = true
@@ -56,10 +63,20 @@ test('a pair that cannot be joined is dead-lettered with both values', async () 
 
 test.each([
   joining('joinStream'),
-  (builder) => builder.stream(left).join(builder.table(right, store('rights')), pair).to(output),
-  (builder) => builder.table(left, store('lefts')).join(builder.table(right, store('rights')), pair).to(output),
+  (builder) =>
+    builder
+      .stream(left)
+      .join(builder.table(right, store('rights')), pair)
+      .to(output),
+  (builder) =>
+    builder
+      .table(left, store('lefts'))
+      .join(builder.table(right, store('rights')), pair)
+      .to(output),
 ])('a join by key refuses topics of different widths (%#)', async (define) => {
-  await expect(drive(define, { partitions: { left: 2, right: 3 } })).rejects.toMatchObject({ code: 'NOT_COPARTITIONED' })
+  await expect(drive(define, { partitions: { left: 2, right: 3 } })).rejects.toMatchObject({
+    code: 'NOT_COPARTITIONED',
+  })
 })
 
 test('a global table serves every task from one copy, and its changes show at once', async () => {
@@ -78,15 +95,21 @@ test('a global table serves every task from one copy, and its changes show at on
 
 test('only a global table can be looked up', () => {
   const processor = { lookups: [store('names')], process() {} }
-  expect(() => topology('job', (builder) => builder.stream(left).groupByKey().process('look', processor))).toThrow('no globalTable()')
+  expect(() => topology('job', (builder) => builder.stream(left).groupByKey().process('look', processor))).toThrow(
+    'no globalTable()',
+  )
 })
 
 test('a change reaches every value with that foreign key, however many, through a crash', async () => {
   const [orders, results] = [Array.from({ length: 700 }, (_, at) => `order-${at}`), store('results')]
   await using driver = await drive(
     (builder) =>
-      builder.stream(left).flatMap((keys) => keys.map((key) => ({ key, value: 'shop' }))).toTable(store('orders'))
-        .joinByForeignKey(results, builder.table(right, store('shops')), String, (_, shop) => shop).to(output),
+      builder
+        .stream(left)
+        .flatMap((keys) => keys.map((key) => ({ key, value: 'shop' })))
+        .toTable(store('orders'))
+        .joinByForeignKey(results, builder.table(right, store('shops')), String, (_, shop) => shop)
+        .to(output),
     { partitions: { left: 2, right: 3 } },
   )
   await driver.at(left, null, orders)
@@ -102,11 +125,21 @@ test('a table can be joined with itself by a foreign key', async () => {
   await using driver = await drive(
     (builder) => {
       const parts = builder.table(left, store('parts'))
-      parts.joinByForeignKey(store('within'), parts, ({ parent }) => parent, (_, { name }) => name).to(output)
+      parts
+        .joinByForeignKey(
+          store('within'),
+          parts,
+          ({ parent }) => parent,
+          (_, { name }) => name,
+        )
+        .to(output)
     },
     { partitions: 3 },
   )
   await driver.at(left, 'wheel', { parent: 'bike' })
   for (const name of ['Roadster', 'Tourer']) await driver.at(left, 'bike', { name })
-  expect(driver.results()).toEqual([['wheel', 'Roadster'], ['wheel', 'Tourer']])
+  expect(driver.results()).toEqual([
+    ['wheel', 'Roadster'],
+    ['wheel', 'Tourer'],
+  ])
 })

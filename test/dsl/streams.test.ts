@@ -2,9 +2,15 @@ import { header, json, store, topic } from 'millrace'
 import { expect, test } from 'vitest'
 import { drive, late, left, output, right } from './fixtures.ts'
 
-test("a changed key reaches its own task before state, through a topic named for the step", async () => {
+test('a changed key reaches its own task before state, through a topic named for the step', async () => {
   await using driver = await drive(
-    (builder) => builder.stream([left, right]).selectKey(({ shop }) => shop).groupByKey().count(store('sales')).to(output),
+    (builder) =>
+      builder
+        .stream([left, right])
+        .selectKey(({ shop }) => shop)
+        .groupByKey()
+        .count(store('sales'))
+        .to(output),
     { partitions: { left: 3, right: 5 } },
   )
   for (const [at, key] of [...'abcdef'].entries()) await driver.at(at % 2 ? left : right, key, { shop: 7 })
@@ -12,11 +18,16 @@ test("a changed key reaches its own task before state, through a topic named for
   expect((await driver.admin.status()).tasks.map(({ stage }) => stage)).toContain('sales-by-key')
 })
 
-test("a changed key meets a table whose keys are not text", async () => {
+test('a changed key meets a table whose keys are not text', async () => {
   const key = { encode: (text) => Uint8Array.of(0, Number(text)), decode: (bytes) => String(bytes[1]) }
   const names = topic('names', { key, value: json() })
   await using driver = await drive(
-    (builder) => builder.stream(left).selectKey(Number).join(builder.table(names, store('names')), (_, name) => name).to(output),
+    (builder) =>
+      builder
+        .stream(left)
+        .selectKey(Number)
+        .join(builder.table(names, store('names')), (_, name) => name)
+        .to(output),
     { partitions: 4 },
   )
   for (const id of [1, 2, 3, 4]) await driver.at(names, String(id), `name ${id}`)
@@ -28,10 +39,21 @@ test('callbacks see timestamps and headers, and map can replace them', async () 
   await using driver = await drive((builder) =>
     builder
       .stream(left)
-      .map((value, _, { timestamp, headers }) => ({ key: header(headers, 'tenant'), value, timestamp: timestamp + 1, headers: [] }))
+      .map((value, _, { timestamp, headers }) => ({
+        key: header(headers, 'tenant'),
+        value,
+        timestamp: timestamp + 1,
+        headers: [],
+      }))
       .to(output),
   )
-  await driver.send(left, null, { timestamp: 5, headers: [['tenant', 'old'], ['tenant', 'Hà']] })
+  await driver.send(left, null, {
+    timestamp: 5,
+    headers: [
+      ['tenant', 'old'],
+      ['tenant', 'Hà'],
+    ],
+  })
   expect(driver.readRecords(output)).toMatchObject([{ key: 'Hà', value: null, timestamp: 6, headers: [] }])
 })
 

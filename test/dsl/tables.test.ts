@@ -7,7 +7,10 @@ test('a redriven update does not overwrite a newer one', async () => {
   let mended = false
   const prices = store('prices')
   await using driver = await drive((builder) =>
-    builder.table(left, prices).mapValues((value) => (value === 1 && !mended ? value.no.field : value)).to(output),
+    builder
+      .table(left, prices)
+      .mapValues((value) => (value === 1 && !mended ? value.no.field : value))
+      .to(output),
   )
   await driver.at(left, 'a', 1, 10)
   await driver.at(left, 'a', 2, 20)
@@ -17,7 +20,12 @@ test('a redriven update does not overwrite a newer one', async () => {
 })
 
 test('a callback that returns nothing deletes nothing', async () => {
-  await using driver = await drive((builder) => builder.table(left, store('values')).mapValues(() => {}).to(output))
+  await using driver = await drive((builder) =>
+    builder
+      .table(left, store('values'))
+      .mapValues(() => {})
+      .to(output),
+  )
   await driver.at(left, 'a', 1)
   expect([driver.read(output), await driver.deadLetters()]).toMatchObject([[], [{ code: 'NO_VALUE' }]])
 })
@@ -28,7 +36,12 @@ test('a table is not written to a topic that cannot show deletions', () => {
 })
 
 test('a rewind that clears a table reads all of its topic again', async () => {
-  await using driver = await drive((builder) => builder.stream(left).join(builder.table(right, store('names')), (_, name) => name).to(output))
+  await using driver = await drive((builder) =>
+    builder
+      .stream(left)
+      .join(builder.table(right, store('names')), (_, name) => name)
+      .to(output),
+  )
   await driver.at(right, 'a', 'old name', 10)
   await driver.at(left, 'a', 1, Date.UTC(2029, 5))
   await driver.rewind({ to: { time: '2029-01-01T00:00:00Z' }, state: 'clear' })
@@ -38,7 +51,10 @@ test('a rewind that clears a table reads all of its topic again', async () => {
 test('a suppressed table shows a join its old value, and lets go on the wall clock', async () => {
   await using driver = await drive((builder) => {
     const calm = builder.table(right, store('names')).suppress('calm', { for: '1m', idle: '1s' })
-    builder.stream(left).leftJoin(calm, (_, name = 'none') => name).to(output)
+    builder
+      .stream(left)
+      .leftJoin(calm, (_, name = 'none') => name)
+      .to(output)
   })
   for (const name of ['first', 'second']) await driver.at(right, 'a', name)
   await driver.at(left, 'a', 1)
@@ -49,17 +65,34 @@ test('a suppressed table shows a join its old value, and lets go on the wall clo
 
 const first = store('total')
 const totalling = (state, add, show) =>
-  topology('job', (builder) => builder.stream(input).groupByKey().aggregate(state, () => 0, add).toStream().mapValues(show).to(written))
+  topology('job', (builder) =>
+    builder
+      .stream(input)
+      .groupByKey()
+      .aggregate(state, () => 0, add)
+      .toStream()
+      .mapValues(show)
+      .to(written),
+  )
 const sums = totalling(first, (sum, value) => sum + value, Number)
 
 test('stored values are upgraded once each, and older code stops at a newer one', async () => {
-  const second = upgraded(upgraded(first, (sum) => ({ sum })), ({ sum }) => ({ cents: 100 * sum }))
+  const second = upgraded(
+    upgraded(first, (sum) => ({ sum })),
+    ({ sum }) => ({ cents: 100 * sum }),
+  )
   const stage = await scene(sums)
   await stage.send(2)
   await stage.stop()
   expect(await stage.admin.get(second, 'key')).toEqual({ cents: 200 })
   for (const value of [3, 4]) {
-    await stage.start(totalling(second, ({ cents }, more) => ({ cents: cents + more }), ({ cents }) => cents))
+    await stage.start(
+      totalling(
+        second,
+        ({ cents }, more) => ({ cents: cents + more }),
+        ({ cents }) => cents,
+      ),
+    )
     await stage.send(value)
     await stage.stop()
   }
@@ -73,7 +106,13 @@ test('an upgrade that throws stops the task, and loses nothing', async () => {
   const stage = await scene(sums)
   await stage.send(2)
   await stage.stop()
-  await stage.start(totalling(upgraded(first, (sum) => sum.no.field), Number, Number))
+  await stage.start(
+    totalling(
+      upgraded(first, (sum) => sum.no.field),
+      Number,
+      Number,
+    ),
+  )
   await stage.send(3)
   expect(stage.problems()).toContain('An upgrade of store "total" failed')
   await stage.stop()

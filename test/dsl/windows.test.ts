@@ -9,8 +9,17 @@ import { drive, late, left, output } from './fixtures.ts'
 
 const MINUTE = 60_000
 const counts = windowStore('counts')
-const counting = (options = {}, windows = tumbling('1m'), state = counts) => (builder) =>
-  builder.stream(left).groupByKey().window(windows, { grace: '0s', ...options }).count(state).final().mapValues(({ value }) => value).to(output)
+const counting =
+  (options = {}, windows = tumbling('1m'), state = counts) =>
+  (builder) =>
+    builder
+      .stream(left)
+      .groupByKey()
+      .window(windows, { grace: '0s', ...options })
+      .count(state)
+      .final()
+      .mapValues(({ value }) => value)
+      .to(output)
 
 test('without idle a quiet topic closes no window', async () => {
   await using driver = await drive(counting())
@@ -52,7 +61,9 @@ test('a late record is routed once for each window that it missed', async () => 
   await using driver = await drive(counting({ late: (records) => records.to(late) }, hopping('3m', '1m')))
   await driver.at(left, 'b', 1, 7 * MINUTE)
   await driver.at(left, 'a', 'tardy', 5 * MINUTE)
-  expect(driver.read(late)).toEqual([3, 4].map((at) => ({ start: at * MINUTE, end: (at + 3) * MINUTE, value: 'tardy' })))
+  expect(driver.read(late)).toEqual(
+    [3, 4].map((at) => ({ start: at * MINUTE, end: (at + 3) * MINUTE, value: 'tardy' })),
+  )
 })
 
 test.each([
@@ -70,7 +81,17 @@ test.each([
 
 test('a record that fails does not move event time', async () => {
   await using driver = await drive((builder) =>
-    builder.stream(left).groupByKey().window(tumbling('1m'), { grace: '0s' }).aggregate(counts, () => 0, (sum, { n }) => sum + n.length).toStream().to(output),
+    builder
+      .stream(left)
+      .groupByKey()
+      .window(tumbling('1m'), { grace: '0s' })
+      .aggregate(
+        counts,
+        () => 0,
+        (sum, { n }) => sum + n.length,
+      )
+      .toStream()
+      .to(output),
   )
   await driver.at(left, 'a', {}, 9 * MINUTE)
   await driver.at(left, 'a', { n: 'x' }, 0)
@@ -80,8 +101,14 @@ test('a record that fails does not move event time', async () => {
 test('a final result that a later step refuses is a dead letter, and later windows go on', async () => {
   let mended = false
   await using driver = await drive((builder) =>
-    builder.stream(left).groupByKey().window(session('1s'), { grace: '0s' }).count(counts).final()
-      .mapValues(({ start }) => (start === 0 && !mended ? start.no.field : start)).to(output),
+    builder
+      .stream(left)
+      .groupByKey()
+      .window(session('1s'), { grace: '0s' })
+      .count(counts)
+      .final()
+      .mapValues(({ start }) => (start === 0 && !mended ? start.no.field : start))
+      .to(output),
   )
   for (const time of [0, 5000, 10_000]) await driver.at(left, 'a', 1, time)
   mended = true
@@ -92,9 +119,18 @@ test('a final result that a later step refuses is a dead letter, and later windo
 test('closed windows can be queried for their retention, and are then removed', async () => {
   const kept = windowStore('kept', { retention: '2m' })
   await using driver = await drive(counting({}, tumbling('1m'), kept), { partitions: 1 })
-  const query = async (range) => (await Array.fromAsync(driver.admin.windows(kept, range))).map(({ key, start, closed }) => [key, start / MINUTE, closed])
+  const query = async (range) =>
+    (await Array.fromAsync(driver.admin.windows(kept, range))).map(({ key, start, closed }) => [
+      key,
+      start / MINUTE,
+      closed,
+    ])
   for (const minute of [0, 1, 2, 3]) await driver.at(left, 'a', 1, minute * MINUTE)
-  expect(await query({ key: 'a' })).toEqual([['a', 1, true], ['a', 2, true], ['a', 3, false]])
+  expect(await query({ key: 'a' })).toEqual([
+    ['a', 1, true],
+    ['a', 2, true],
+    ['a', 3, false],
+  ])
   expect(await query({ from: new Date(2 * MINUTE), to: new Date(2 * MINUTE) })).toEqual([['a', 2, true]])
   await driver.at(left, 'b', 1, 6 * MINUTE)
   expect(await query({})).toEqual([['b', 6, false]])
@@ -104,7 +140,14 @@ test('closed windows can be queried for their retention, and are then removed', 
 test('one record can close any number of windows, in order and through a crash', async () => {
   const keys = Array.from({ length: 20_000 }, (_, at) => String(at).padStart(5, '0'))
   await using driver = await drive((builder) =>
-    builder.stream(left).flatMap((some) => some.map((key) => ({ key, value: 1 }))).groupByKey().window(tumbling('1m'), { grace: '0s' }).count(counts).final().to(output),
+    builder
+      .stream(left)
+      .flatMap((some) => some.map((key) => ({ key, value: 1 })))
+      .groupByKey()
+      .window(tumbling('1m'), { grace: '0s' })
+      .count(counts)
+      .final()
+      .to(output),
   )
   await driver.at(left, null, keys.toReversed(), 0)
   await driver.crash({ at: 'after-kafka', skip: 1 })
@@ -125,11 +168,19 @@ test.each([
 test('closed windows stay closed through a rename and more partitions', async () => {
   const job = (name) =>
     topology('job', (builder) =>
-      builder.stream(input).groupByKey().window(tumbling('1m'), { grace: '0s' }).count(windowStore(name)).final().mapValues(({ value }) => value).to(written),
+      builder
+        .stream(input)
+        .groupByKey()
+        .window(tumbling('1m'), { grace: '0s' })
+        .count(windowStore(name))
+        .final()
+        .mapValues(({ value }) => value)
+        .to(written),
     )
   const stage = await scene(job('old'))
   const { world } = stage
-  const send = (minute, partitions) => world.send('input', partitionOf('java', 'd', partitions), '1', 'd', minute * MINUTE)
+  const send = (minute, partitions) =>
+    world.send('input', partitionOf('java', 'd', partitions), '1', 'd', minute * MINUTE)
   for (const minute of [0, 1, 1]) send(minute, 1)
   await stage.settle()
   await stage.stop()
