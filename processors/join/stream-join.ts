@@ -114,9 +114,10 @@ export function streamJoin(name: string, type: JoinType, options: JoinWindow): A
       const { key, timestamp, headers } = record
       const { side, value } = record.value as Sided
       const mine = halves[side]
+      // As in Kafka Streams, a null value still ages its side's records.
+      if (key !== null) context.advance(mine.records.name, timestamp)
       if (value === null) return context.drop(NULL_VALUE)
       if (key === null) return void context.forward({ [side]: value })
-      context.advance(mine.records.name, timestamp)
       for (const { unmatched } of [halves.left, halves.right]) if (unmatched) context.advance(unmatched.name, timestamp)
       const late = isClosed(context, mine, timestamp)
       if (late) context.measure(LATE_RECORDS, 1)
