@@ -94,5 +94,8 @@ function describeSummary(summary: ReplaySummary): string[] {
     }),
     ...(Object.keys(summary.parked).length > 0 ? [`Parked behind them: ${total(summary.parked)}`] : []),
     ...(summary.unfinished ? ['The clock was stopped with deadlines left: a punctuator keeps setting new ones.'] : []),
+    ...(summary.awaitsEventTime
+      ? ['Some state still waits for later records. Set "idle" to close the last windows and joins.']
+      : []),
   ]
 }

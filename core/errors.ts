@@ -28,8 +28,8 @@ export class RecordError extends MillraceError {
   }
 }
 
-/** The record came too soon. Its dead letter holds nothing up, since a later record may be what it needs. */
-export class EarlyRecordError extends RecordError {}
+/** The record came too soon, or too late. Its dead letter holds nothing up, since later records cannot wrong it. */
+export class MistimedRecordError extends RecordError {}
 
 /** Going on could lose or repeat records, so the task stops until an operator acts. */
 export class StopError extends MillraceError {}

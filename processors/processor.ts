@@ -39,6 +39,8 @@ export interface KeyContext<Out, P extends string = string, Outlets = NoOutlets>
   readonly key: string
   /** How often the record at hand has been redriven. */
   readonly attempts: number
+  /** Whether the record at hand has been a dead letter, or parked behind one. */
+  readonly delayed: boolean
   /** Whether a dead letter holds the key, so that some of its records may be parked. */
   readonly held: boolean
   /** The largest record that every topic after this step accepts. */
@@ -49,8 +51,8 @@ export interface KeyContext<Out, P extends string = string, Outlets = NoOutlets>
   /** Any key's value in a global table, as of that table's last checkpoint. The key must be named in `load`. */
   lookup<V>(store: Store<V>, key: string | number): V | undefined
   /**
-   * Moves the clock of a punctuator on event time up to `timestamp`, but never back, nor past the wall clock. Throws for
-   * one that is negative or over an hour ahead.
+   * Moves the clock of a punctuator on event time up to `timestamp`, but never back, nor past the wall clock. One that
+   * is over a minute ahead of that is ignored. One that is over an hour ahead, or negative, throws.
    */
   advance(punctuator: P, timestamp: number): void
   /** That clock, which is -1 at first. All of a task's keys share it, and it is stored. */

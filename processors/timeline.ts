@@ -9,9 +9,13 @@ const DIGITS = 14
 const END = '~'
 export const END_OF_TIME = 10 ** DIGITS - 1
 
-/** Text that sorts as the number does. */
+const HALF = 10 ** (DIGITS / 2)
+
+/** Text that sorts as the number does. Two small integers are much faster to print than one large number. */
 export function padded(number: number): string {
-  return String(Math.max(0, number)).padStart(DIGITS, '0')
+  const whole = Math.max(0, number)
+  const high = Math.floor(whole / HALF)
+  return String(high).padStart(DIGITS / 2, '0') + String((whole - high * HALF) | 0).padStart(DIGITS / 2, '0')
 }
 
 /**
@@ -25,6 +29,9 @@ export class Timeline<V> {
   readonly head: Load & Range
   readonly #store: MapStore<V>
   readonly #prefix: string
+  /** Neighbouring records mostly need the same text, which is costly to build and to compare anew. */
+  #lastSpan: { readonly from: number; readonly to: number; readonly span: Load & Range } | undefined
+  #lastEntry: { readonly time: number; readonly id: string | number; readonly subKey: string } | undefined
 
   constructor(store: MapStore<V>, name: string) {
     this.name = name
@@ -34,8 +41,13 @@ export class Timeline<V> {
   }
 
   /** Both times are included. */
-  span(from: number, to: number): Load & Range {
-    return { store: this.#store, from: this.#prefix + padded(from), to: this.#prefix + padded(to) + END }
+  span(from: number, to: number, first?: number): Load & Range {
+    const last = this.#lastSpan
+    if (last?.from === from && last.to === to && last.span.first === first) return last.span
+    const start = this.#prefix + padded(from)
+    const span = { store: this.#store, from: start, to: (to === from ? start : this.#prefix + padded(to)) + END, first }
+    this.#lastSpan = { from, to, span }
+    return span
   }
 
   holds({ subKey }: { readonly subKey: string }): boolean {
@@ -50,12 +62,19 @@ export class Timeline<V> {
     return subKey.slice(this.#prefix.length + DIGITS + 1)
   }
 
-  between(context: AnyContext, from: number, to: number): Entry<V>[] {
-    return to < from || to < 0 ? [] : context.entries(this.#store).range(this.span(from, to))
+  between(context: AnyContext, from: number, to: number, first?: number): Entry<V>[] {
+    return to < from || to < 0 ? [] : context.entries(this.#store).range(this.span(from, to, first))
   }
 
-  at(context: AnyContext, time: number, id: string): Cell<V> {
-    return context.entries(this.#store).at(`${this.#prefix}${padded(time)} ${id}`)
+  at(context: AnyContext, time: number, id: string | number): Cell<V> {
+    if (this.#lastEntry?.time !== time || this.#lastEntry.id !== id) {
+      this.#lastEntry = {
+        time,
+        id,
+        subKey: `${this.#prefix}${padded(time)} ${typeof id === 'number' ? padded(id) : id}`,
+      }
+    }
+    return context.entries(this.#store).at(this.#lastEntry.subKey)
   }
 
   /** `cell` is from `at`, for this `time`. Call it before any deletion in this timeline. */
@@ -70,7 +89,7 @@ export class Timeline<V> {
   /** As `set`, after any other entries of the same time. */
   append(context: AnyContext, time: number, value: V): void {
     const last = context.entries(this.#store).last(this.span(time, time))
-    this.set(context, this.at(context, time, padded(last ? Number(this.idOf(last)) + 1 : 0)), time, value, time)
+    this.set(context, this.at(context, time, last ? Number(this.idOf(last)) + 1 : 0), time, value, time)
   }
 
   /** `take` sees each entry just before it is deleted. `loads` are for it. */

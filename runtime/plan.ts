@@ -4,7 +4,7 @@ import type { IdHasher } from '../state/ledger/id-hasher.ts'
 import type { Lookup } from '../state/lookup-cache.ts'
 import type { Store } from '../state/stores.ts'
 import type { Stage } from '../topology/stage.ts'
-import type { ErrorPolicy, SourceStep } from '../topology/step.ts'
+import { type ErrorPolicy, reachableFrom, type SourceStep, type Step } from '../topology/step.ts'
 import { keyBytes, type Placement, place } from './placement.ts'
 import type { Controls } from './setup/controls.ts'
 import type { TopicInfo, TopicPartition } from './transport.ts'
@@ -80,8 +80,28 @@ export function upstreamOf(plan: Plan, target: StagePlan): StagePlan[] {
   return ordered
 }
 
-export function ownerOf(plan: Plan, store: Store<unknown>): StagePlan {
+/** Whether the step gets records from several tasks, each of which goes at its own pace. */
+export function isMixed(plan: Plan, stagePlan: StagePlan, step: Step): boolean {
+  const sources = stagePlan.stage.sources.filter((source) => reachableFrom(source).includes(step))
+  if (!sources.some(({ internal }) => internal)) return false
+  const earlier = upstreamOf(plan, stagePlan)
+  return sources.length > 1 || earlier.length > 1 || earlier[0].placement.partitions > 1
+}
+
+function ownerOf(plan: Plan, store: Store<unknown>): StagePlan {
   return plan.stages.values().find(({ stage }) => stage.stores.includes(store)) as StagePlan
+}
+
+/**
+ * The stages that must have caught up before a task of this one reads: its global tables, and those that bring one side of
+ * a table join while the other comes straight from a topic. The sides can then be merged by timestamp.
+ */
+export function awaitedBy(plan: Plan, stagePlan: StagePlan): StagePlan[] {
+  const { lookups, processors, sources } = stagePlan.stage
+  const earlier = upstreamOf(plan, stagePlan)
+  const joinsTable = processors.some(({ kind }) => kind === 'join' || kind === 'leftJoin')
+  const races = joinsTable && sources.some(({ internal }) => !internal) && !earlier.includes(stagePlan)
+  return [...lookups.map((store) => ownerOf(plan, store)), ...(races ? earlier : [])]
 }
 
 export function lookupsOf(plan: Plan, { stage }: StagePlan): Lookup[] {

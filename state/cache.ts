@@ -46,6 +46,19 @@ export class WriteSet<Entry extends Evictable> {
     return true
   }
 
+  /** Makes the next cut leave out the entries that `keep` refuses. */
+  filter(keep: (entry: Entry) => boolean): void {
+    this.#dirty = this.#dirty.filter(keep)
+  }
+
+  get size(): number {
+    return this.#dirty.length
+  }
+
+  isDirty(entry: Entry): boolean {
+    return entry.cut === this.#next
+  }
+
   cut(): Entry[] {
     const dirty = this.#dirty
     this.#dirty = []

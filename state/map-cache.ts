@@ -41,6 +41,12 @@ export class MapCache implements Cache {
   readonly rows: RowCache
   readonly #host: CacheHost
   readonly #orders = new Map<string, Order>()
+  /** Since the last sweep. */
+  readonly #deleted: Slot[] = []
+  /** Deleted too, and kept until that is durable. */
+  readonly #pinned: Slot[] = []
+  /** A call asks about its key many times. */
+  #last: readonly [key: string, order: Order] | undefined
   /** By key, then first sub-key: how many rows to read. */
   #wanted = new Map<string, Map<string, number>>()
 
@@ -83,6 +89,13 @@ export class MapCache implements Cache {
     return undefined
   }
 
+  /** It must be loaded, or lie in a known span. */
+  slot(key: string, subKey: string): Slot {
+    const { live } = this.#order(key)
+    const slot = live[indexOf(live, subKey)]
+    return slot?.subKey === subKey ? slot : this.rows.fillAbsent({ key, subKey })
+  }
+
   /** The span must be known. */
   last(key: string, span: Span, now: number): Slot | undefined {
     const { live } = this.#order(key)
@@ -98,6 +111,15 @@ export class MapCache implements Cache {
     if (moves) this.#host.journal.record(() => this.#place(slot))
     this.rows.write(slot, value, now, timestamp)
     if (moves) this.#place(slot)
+    if (moves && !value) this.#deleted.push(slot)
+  }
+
+  /** Frees deleted entries where a known span says as much. Many live only until the next few steps. */
+  sweep(): void {
+    for (const slot of this.#deleted.splice(0)) {
+      const { key, subKey, value } = slot
+      if (!value && this.knows(key, { from: subKey, to: subKey }) && !this.rows.forget(slot)) this.#pinned.push(slot)
+    }
   }
 
   load(): Promise<unknown> | undefined {
@@ -113,6 +135,7 @@ export class MapCache implements Cache {
 
   acknowledge(): void {
     this.rows.acknowledge()
+    for (const slot of this.#pinned.splice(0)) this.#deleted.push(slot)
   }
 
   shrink(bytes: number, hard: boolean): void {
@@ -120,10 +143,12 @@ export class MapCache implements Cache {
     this.rows.onEvict = (slot) => slot.value && broken.add(slot.key)
     this.rows.shrink(bytes, hard)
     for (const key of broken) {
-      const live = this.#order(key).live.filter((slot) => this.rows.slot(key, slot.subKey))
-      this.#orders.set(key, { live, known: [] })
+      const order = this.#order(key)
+      order.live = order.live.filter((slot) => this.rows.slot(key, slot.subKey))
+      order.known = []
     }
     for (const [key, order] of this.#orders) if (order.live.length === 0) this.#orders.delete(key)
+    this.#last = undefined
   }
 
   #want(key: string, from: string, limit: number): void {
@@ -147,11 +172,13 @@ export class MapCache implements Cache {
   }
 
   #order(key: string): Order {
+    if (this.#last?.[0] === key) return this.#last[1]
     let order = this.#orders.get(key)
     if (!order) {
       order = { live: [], known: [] }
       this.#orders.set(key, order)
     }
+    this.#last = [key, order]
     return order
   }
 

@@ -14,6 +14,8 @@ export interface Slot extends RowKey, Evictable {
   timestamp: number | undefined
   /** Whether the backend may hold a row, so that a delete must be written. */
   stored: boolean
+  /** No cut has taken it, and the backend never had it. */
+  fresh: boolean
 }
 
 /** The key's length comes first, so that no two pairs give one id. */
@@ -36,6 +38,8 @@ export class RowCache implements Cache {
   readonly #slots = new Map<string, Slot>()
   readonly #writes = new WriteSet<Slot>()
   #wanted = new Map<string, RowKey>()
+  /** How many of the next cut's slots have left memory. */
+  #forgotten = 0
   /** A call looks its key up several times. */
   #last: Slot | undefined
   /** Told of each slot that leaves memory. */
@@ -109,9 +113,10 @@ export class RowCache implements Cache {
       if (value) put.push({ key, subKey, value: value.text(), expiresAt, version: version || undefined, timestamp })
       else if (slot.stored) remove.push({ key, subKey })
       slot.stored = value !== undefined
+      slot.fresh &&= !value
     }
     if (put.length + remove.length > 0) changes.rows.set(this.#host.shard.name, { put, remove })
-    this.dirtyBytes = 0
+    this.dirtyBytes = this.#forgotten = 0
   }
 
   acknowledge(): void {
@@ -120,14 +125,34 @@ export class RowCache implements Cache {
 
   shrink(bytes: number, hard: boolean): void {
     const target = this.bytes - bytes
-    for (const [id, slot] of this.#slots) {
+    for (const slot of this.#slots.values()) {
       if (this.bytes <= target) return
       if (!this.#writes.mayEvict(slot, hard)) continue
-      this.#slots.delete(id)
-      this.#last = undefined
-      this.bytes -= sizeOf(slot)
+      this.#remove(slot)
       this.onEvict?.(slot)
     }
+  }
+
+  /** Frees a slot that has no value, between steps. Returns false if its deletion must become durable first. */
+  forget(slot: Slot): boolean {
+    if (!slot.fresh && !this.#writes.mayEvict(slot, true)) return false
+    if (!this.#remove(slot) || !this.#writes.isDirty(slot)) return true
+    this.dirtyBytes -= sizeOf(slot)
+    if (2 * ++this.#forgotten > this.#writes.size) {
+      this.#writes.filter((each) => each.value !== undefined || this.slot(each.key, each.subKey) === each)
+      this.#forgotten = 0
+    }
+    return true
+  }
+
+  /** Returns false if it had left already. */
+  #remove(slot: Slot): boolean {
+    const id = this.#idOf(slot.key, slot.subKey)
+    if (this.#slots.get(id) !== slot) return false
+    this.#slots.delete(id)
+    this.#last = undefined
+    this.bytes -= sizeOf(slot)
+    return true
   }
 
   #add(row: RowKey & Partial<Row>, value: Snapshot | undefined): Slot {
@@ -135,7 +160,18 @@ export class RowCache implements Cache {
     const id = this.#idOf(key, subKey)
     let slot = this.#slots.get(id)
     if (!slot) {
-      slot = { key, subKey, value, expiresAt, version, timestamp, stored: value !== undefined, cut: 0, used: false }
+      slot = {
+        key,
+        subKey,
+        value,
+        expiresAt,
+        version,
+        timestamp,
+        stored: value !== undefined,
+        fresh: !value,
+        cut: 0,
+        used: false,
+      }
       this.#slots.set(id, slot)
       this.bytes += sizeOf(slot)
     }

@@ -6,16 +6,20 @@ export interface Span {
   readonly to: string | undefined
 }
 
+function startsBy({ from }: Span, subKey: string): boolean {
+  return from === '' || compareUtf8(from, subKey) <= 0
+}
+
 export function endsBefore({ to }: Span, subKey: string): boolean {
   return to !== undefined && compareUtf8(to, subKey) < 0
 }
 
 export function contains(span: Span, subKey: string): boolean {
-  return compareUtf8(span.from, subKey) <= 0 && !endsBefore(span, subKey)
+  return startsBy(span, subKey) && !endsBefore(span, subKey)
 }
 
 export function covers(outer: Span, { from, to }: Span): boolean {
-  return compareUtf8(outer.from, from) <= 0 && (to === undefined ? outer.to === undefined : !endsBefore(outer, to))
+  return startsBy(outer, from) && (to === undefined ? outer.to === undefined : !endsBefore(outer, to))
 }
 
 /** In order, and joined where they overlap. */

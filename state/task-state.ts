@@ -77,6 +77,7 @@ export class TaskState {
   /** The work between two steps: keeps memory within `budget`, merges index runs, pages deadlines in. */
   async tidy(budget: number): Promise<void> {
     for (const lookup of this.lookups.values()) lookup.forget()
+    for (const map of this.maps.values()) map.sweep()
     if (this.bytes > budget) this.#shrink(budget * SHRINK_TO)
     for (const ledger of this.ledgers.values()) {
       const tidying = ledger.tidy()

@@ -27,7 +27,7 @@ export interface SourceOptions<V = never> {
   /**
    * What follows a dead letter, here and after any `groupBy`. With `dead-letter` the other records go on. With `hold-key`,
    * its key's later records wait until it is redriven or discarded; with `stop`, all of its task's do. The default is
-   * `hold-key` if the records reach a table with no version, and otherwise `dead-letter`. A refused row holds no key.
+   * `hold-key` if the records reach a table, or a SQL table with no version, and otherwise `dead-letter`. A refused row holds no key.
    */
   readonly onError?: ErrorPolicy
   /** Lower priorities get the capacity that higher ones leave, and can be shed. `normal` by default. */

@@ -1,12 +1,16 @@
 import { fedBy, feeding } from './feeding.ts'
 import type { Stage } from './stage.ts'
-import { ERROR_POLICIES, type ErrorPolicy } from './step.ts'
+import { ERROR_POLICIES, type ErrorPolicy, TOPIC_TABLES } from './step.ts'
 
-/** Only order protects the rows of a table with no version, and a redrive would break it. */
+const LATEST_VALUES = [...TOPIC_TABLES, 'toTable']
+
+/** Only order protects the values of a table, or the rows of a SQL table with no version. A redrive would break it. */
+function needsOrder({ tables, processors }: Stage): boolean {
+  return tables.some(({ table }) => !table.version) || processors.some(({ kind }) => LATEST_VALUES.includes(kind))
+}
+
 function defaultOf(stage: Stage, stages: readonly Stage[]): ErrorPolicy {
-  return fedBy(stage, stages).some(({ tables }) => tables.some(({ table }) => !table.version))
-    ? 'hold-key'
-    : 'dead-letter'
+  return fedBy(stage, stages).some(needsOrder) ? 'hold-key' : 'dead-letter'
 }
 
 /** The strictest of the sources whose records reach the stage, through any `groupBy`. */

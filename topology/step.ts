@@ -16,6 +16,9 @@ export type ErrorPolicy = (typeof ERROR_POLICIES)[number]
 export const PRIORITIES = ['low', 'normal', 'critical'] as const
 export type Priority = (typeof PRIORITIES)[number]
 
+/** The kinds of step that keep a topic's last values. */
+export const TOPIC_TABLES = ['table', 'globalTable']
+
 /** The outlet of a step that has only one, and a processor's main one. No named outlet is empty. */
 export const MAIN_OUTLET = ''
 

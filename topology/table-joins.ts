@@ -1,3 +1,4 @@
+import { TopologyError } from '../core/errors.ts'
 import { ANSWERED, type Reply, requests, results, subscriptions } from '../processors/join/foreign-key-join.ts'
 import { type Joiner, opposite, SIDES, standsAlone } from '../processors/join/join-type.ts'
 import { joinedView, tableJoin } from '../processors/join/table-join.ts'
@@ -6,10 +7,17 @@ import { cross, move } from './crossing.ts'
 import { append, follow, type Tail } from './graph.ts'
 import { joinType } from './join-steps.ts'
 import { merged } from './stateless-steps.ts'
-import { checkStore, noDemand, storedTable, type TableNode, tableNode } from './table-node.ts'
+import { checkLasting, checkStore, noDemand, storedTable, type TableNode, tableNode } from './table-node.ts'
 import { methods, tableNodes, unwrap, type Wrap } from './wrap.ts'
 
 function joinByKey(kind: string, left: TableNode, right: TableNode, join: Joiner): TableNode {
+  const shared = left.view.stores.find((store) => right.view.stores.includes(store))
+  if (shared) {
+    throw new TopologyError(
+      'SELF_JOIN',
+      `${kind}(): both tables come from store "${shared.name}", so each change would be joined twice. Use mapValues on that table.`,
+    )
+  }
   const type = joinType(kind)
   const nodes = { left, right }
   const demand = noDemand()
@@ -35,6 +43,7 @@ function joinByForeignKey(
   const store = checkStore(kind, given)
   const { name } = store
   const keyOf = checkCallback(kind, key)
+  for (const node of [left, right]) checkLasting(kind, node)
   const asked = append(left.changes(true), {
     role: 'operator',
     kind: 'request',

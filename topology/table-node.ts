@@ -1,4 +1,5 @@
 import { z } from 'zod'
+import { TopologyError } from '../core/errors.ts'
 import { checkOptions } from '../core/options.ts'
 import type { AnyProcessor } from '../processors/processor.ts'
 import type { Demand, TableView } from '../processors/table/change.ts'
@@ -68,4 +69,14 @@ export function storedTable(
     ...others,
   )
   return tableNode({ graph: tail.graph, name, writer: step, view: storeView(store) }, demand, () => changes)
+}
+
+/** For a step that keeps something of each value until the table says that it has gone. */
+export function checkLasting(kind: string, { view }: TableNode): void {
+  const store = view.stores.find(({ retentionMs }) => retentionMs < Infinity)
+  if (!store) return
+  throw new TopologyError(
+    'TABLE_EXPIRES',
+    `${kind}(): store "${store.name}" has a retention, and a value that expires would never be taken out of the result. Remove it, and delete keys with null.`,
+  )
 }

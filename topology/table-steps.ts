@@ -12,7 +12,7 @@ import { crossingOptions, move } from './crossing.ts'
 import { foldSteps } from './folds.ts'
 import { append, type Tail } from './graph.ts'
 import { writeTo } from './stateless-steps.ts'
-import { checkStore, noDemand, storedTable, type TableNode, tableNode } from './table-node.ts'
+import { checkLasting, checkStore, noDemand, storedTable, type TableNode, tableNode } from './table-node.ts'
 import type { Wrap } from './wrap.ts'
 
 const streamOptions = z.strictObject({ tombstones: z.boolean().default(false) })
@@ -67,6 +67,7 @@ export function tableSteps(node: TableNode, wrap: Wrap): object {
         ...options,
         key: given,
       })
+      checkLasting('groupBy', node)
       const operator = regroup(key as OfRecord<unknown>)
       const keyed = append(node.changes(true), {
         role: 'operator',

@@ -1,4 +1,4 @@
-import { EarlyRecordError, RecordError } from '../../core/errors.ts'
+import { MistimedRecordError, RecordError } from '../../core/errors.ts'
 import type { Version } from '../../core/version.ts'
 import { mapStore, type Store } from '../../state/stores.ts'
 import type { RecordedMetric } from '../metric.ts'
@@ -72,7 +72,7 @@ export function contiguous<V>(
     if (slot.get()) return context.drop('duplicate')
     if (version === last + 1n) return pass(context, record.value, version, held)
     if (held >= maxHeld) {
-      throw new EarlyRecordError(
+      throw new MistimedRecordError(
         'TOO_MANY_HELD',
         `The key already has ${held} records that wait for version ${last + 1n}.`,
       )

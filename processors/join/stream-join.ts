@@ -44,9 +44,7 @@ interface Half {
 
 const reach = z.preprocess(
   (given) => (typeof given === 'string' ? { before: given, after: given } : given),
-  z
-    .strictObject({ before: spanOption, after: spanOption })
-    .refine(({ before, after }) => before + after > 0, 'must not be zero'),
+  z.strictObject({ before: spanOption, after: spanOption }),
 )
 const joinWindow = z.strictObject({
   within: reach,
@@ -77,7 +75,7 @@ export function streamJoin(name: string, type: JoinType, options: JoinWindow): A
   function match({ value: sided, timestamp, headers }: StreamRecord<unknown>, context: AnyContext): boolean {
     const { side, value } = sided as Sided
     const [{ beforeMs, afterMs }, { records, unmatched }] = [halves[side], halves[opposite(side)]]
-    const from = Math.max(timestamp - beforeMs, context.timeOf(records.name) - keepMs + 1)
+    const from = Math.max(timestamp - beforeMs, context.timeOf(records.name) - keepMs)
     const partners = records.between(context, from, timestamp + afterMs)
     for (const partner of partners) {
       const pair = side === 'left' ? { left: value, right: partner.get() } : { left: partner.get(), right: value }
@@ -92,7 +90,7 @@ export function streamJoin(name: string, type: JoinType, options: JoinWindow): A
       const { value, headers = NO_HEADERS } = entry.get() as Unmatched
       context.release(() => ({ [side]: value }), { timestamp: entry.timestamp as number, headers })
     }
-    const expiry = [records.name, records.punctuator({ delayMs: keepMs })]
+    const expiry = [records.name, records.punctuator({ delayMs: keepMs + 1 })]
     const delayMs = afterMs + grace + 1
     return unmatched ? [expiry, [unmatched.name, unmatched.punctuator({ delayMs, idleMs }, letGo)]] : [expiry]
   })
@@ -114,10 +112,9 @@ export function streamJoin(name: string, type: JoinType, options: JoinWindow): A
       const { key, timestamp, headers } = record
       const { side, value } = record.value as Sided
       const mine = halves[side]
-      // As in Kafka Streams, a null value still ages its side's records.
-      if (key !== null) context.advance(mine.records.name, timestamp)
       if (value === null) return context.drop(NULL_VALUE)
       if (key === null) return void context.forward({ [side]: value })
+      context.advance(mine.records.name, timestamp)
       for (const { unmatched } of [halves.left, halves.right]) if (unmatched) context.advance(unmatched.name, timestamp)
       const late = isClosed(context, mine, timestamp)
       if (late) context.measure(LATE_RECORDS, 1)

@@ -4,8 +4,8 @@ import { checkOptions } from '../../core/options.ts'
 import { type Duration, durationOption, spanOption } from '../../core/units.ts'
 import { mapStore } from '../../state/stores.ts'
 import type { AnyProcessor } from '../processor.ts'
-import type { Entry } from '../store-views.ts'
-import { type AnyContext, END_OF_TIME, Timeline } from '../timeline.ts'
+import type { Cell, Entry, Load } from '../store-views.ts'
+import { type AnyContext, Timeline } from '../timeline.ts'
 import type { Change, Demand, TableView } from './change.ts'
 
 export interface SuppressOptions {
@@ -34,42 +34,48 @@ export interface Suppression {
   viewOver(view: TableView): TableView
 }
 
+/** Begins the sub-key of an update. It sorts after the timeline's. */
+const UPDATE = 'update '
+
 const suppressOptions = z.strictObject({ for: spanOption, idle: durationOption.optional() })
 
 export function suppress<U>(name: string, options: SuppressOptions, updates: Updates<U>, demand: Demand): Suppression {
   const { for: delayMs, idle: idleMs } = checkOptions(`Step "${name}"`, suppressOptions, options)
   const store = mapStore<Held<U>>(name)
-  const held = new Timeline(store, 'held')
-  const loads = [held.span(0, END_OF_TIME), held.head]
-  const find = (context: AnyContext, id: string): Entry<Held<U>> | undefined =>
-    held.between(context, 0, END_OF_TIME).find((entry) => held.idOf(entry) === id)
+  /** The ids, by when each was first held. */
+  const due = new Timeline<unknown>(store, 'held')
+  const updateLoad = (id: string): Load => ({ store, subKeys: [UPDATE + id] })
+  const updateOf = (context: AnyContext, id: string): Cell<Held<U>> => context.entries(store).at(UPDATE + id)
 
-  function letGo(entry: Entry<Held<U>>, context: AnyContext): void {
-    const { update, headers = NO_HEADERS } = entry.get() as Held<U>
-    if (demand.changes) context.release(() => update, { timestamp: entry.timestamp as number, headers })
+  function letGo(entry: Entry<unknown>, context: AnyContext): void {
+    const cell = updateOf(context, due.idOf(entry))
+    const { update, headers = NO_HEADERS } = cell.get() as Held<U>
+    if (demand.changes) context.release(() => update, { timestamp: cell.timestamp as number, headers })
+    cell.delete()
   }
 
   const processor: AnyProcessor = {
     stores: [store],
-    load: () => loads,
+    load: ({ value, timestamp }) => [updateLoad(updates.idOf(value as U)), due.head, due.span(timestamp, timestamp)],
     process({ value, timestamp, headers }, context) {
-      context.advance(held.name, timestamp)
+      context.advance(due.name, timestamp)
       const id = updates.idOf(value as U)
-      const entry = find(context, id)
-      const update = entry ? updates.replace((entry.get() as Held<U>).update, value as U) : (value as U)
-      const kept = headers.length > 0 ? { update, headers } : { update }
-      held.set(context, entry ?? held.at(context, timestamp, id), timestamp, kept, timestamp)
-      if (entry) context.drop('replaced')
+      const cell = updateOf(context, id)
+      const held = cell.get()
+      const update = held ? updates.replace(held.update, value as U) : (value as U)
+      cell.set(headers.length > 0 ? { update, headers } : { update }, timestamp)
+      if (held) context.drop('replaced')
+      else due.set(context, due.at(context, timestamp, id), timestamp, true, timestamp)
     },
-    punctuators: { keyed: { [held.name]: held.punctuator({ delayMs, idleMs }, letGo) } },
+    punctuators: { keyed: { [due.name]: due.punctuator({ delayMs, idleMs }, letGo, () => [{ store, from: UPDATE }]) } },
   }
   return {
     processor,
     viewOver: (view) => ({
       stores: [...view.stores, store],
-      loads: [...view.loads, ...loads],
+      loads: [...view.loads, updateLoad('')],
       read(context) {
-        const change = find(context, '')?.get()?.update as Change | undefined
+        const change = updateOf(context, '').get()?.update as Change | undefined
         if (!change) return view.read(context)
         return change.old === null ? undefined : { value: change.old, timestamp: -1 }
       },

@@ -18,7 +18,7 @@ function aligned(sizeMs: number, advanceMs: number): Windows<'time'> {
     kind: 'time',
     closesAfterMs: 0,
     recallMs: 0,
-    reach: (timestamp) => [timestamp, timestamp + sizeMs],
+    reach: (timestamp) => [firstStart(timestamp) + sizeMs, timestamp - (timestamp % advanceMs) + sizeMs],
     add(windows) {
       const { timestamp } = windows.record
       for (let start = firstStart(timestamp); start <= timestamp; start += advanceMs) {

@@ -3,7 +3,7 @@ import { LATE, LATE_RECORDS } from '../late-records.ts'
 import type { StreamRecord } from '../processor.ts'
 import type { Cell } from '../store-views.ts'
 import type { AnyContext, Timeline } from '../timeline.ts'
-import { type Window, type WindowRows, windowId, windowOf } from './window-rows.ts'
+import { type Window, type WindowRows, windowOf } from './window-rows.ts'
 
 /** The outlet for every change of a window. Closed windows leave through the main one. */
 export const UPDATES = 'updates'
@@ -44,10 +44,10 @@ export class KeyWindows {
   }
 
   /** Those that end from `from` to `to`, in order. */
-  stored(which: keyof WindowRows<unknown>, from: number, to: number): StoredWindow[] {
+  stored(which: keyof WindowRows<unknown>, from: number, to: number, first?: number): StoredWindow[] {
     const timeline: Timeline<unknown> = this.#step.rows[which]
     return timeline
-      .between(this.#context, from, to)
+      .between(this.#context, from, to, first)
       .map((cell) => ({ ...windowOf(timeline, cell), cell, timestamp: cell.timestamp as number }))
   }
 
@@ -86,6 +86,6 @@ export class KeyWindows {
   }
 
   #cellOf(window: Window): Cell<unknown> {
-    return this.#step.rows.open.at(this.#context, window.end, windowId(window))
+    return this.#step.rows.open.at(this.#context, window.end, window.start)
   }
 }

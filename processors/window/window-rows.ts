@@ -1,5 +1,5 @@
 import type { WindowStore } from '../../state/stores.ts'
-import { padded, Timeline } from '../timeline.ts'
+import { Timeline } from '../timeline.ts'
 
 /** Tumbling and hopping windows leave their `end` out. Sliding windows and sessions include it. */
 export interface Window {
@@ -19,10 +19,6 @@ export interface WindowRows<V> {
 
 export function windowRows<V>(store: WindowStore<V>): WindowRows<V> {
   return { open: new Timeline(store, 'open'), closed: new Timeline(store, 'closed') }
-}
-
-export function windowId({ start }: Window): string {
-  return padded(start)
 }
 
 export function windowOf(timeline: Timeline<unknown>, row: { readonly subKey: string }): Window {

@@ -1,4 +1,5 @@
 import { z } from 'zod'
+import { MistimedRecordError } from '../../core/errors.ts'
 import { NO_HEADERS } from '../../core/headers.ts'
 import { callback } from '../../core/options.ts'
 import { type Duration, durationOption, spanOption } from '../../core/units.ts'
@@ -9,7 +10,7 @@ import type { AnyProcessor } from '../processor.ts'
 import type { Entry } from '../store-views.ts'
 import type { AnyContext } from '../timeline.ts'
 import { KeyWindows, UPDATES, type WindowedStep } from './key-windows.ts'
-import { windowId, windowOf, windowRows } from './window-rows.ts'
+import { windowOf, windowRows } from './window-rows.ts'
 import type { Windows } from './windows.ts'
 
 export interface Closing {
@@ -44,7 +45,7 @@ export function windowTotals(
   function close(entry: Entry<unknown>, context: AnyContext): void {
     const window = windowOf(open, entry)
     const [value, timestamp] = [entry.get(), entry.timestamp as number]
-    if (keepMs > 0) closed.set(context, closed.at(context, window.end, windowId(window)), window.end, value, timestamp)
+    if (keepMs > 0) closed.set(context, closed.at(context, window.end, window.start), window.end, value, timestamp)
     if (demand.finals) context.release(() => ({ ...window, value }), { timestamp, headers: NO_HEADERS })
   }
 
@@ -53,8 +54,8 @@ export function windowTotals(
     metrics: [LATE_RECORDS],
     outlets: [UPDATES, LATE],
     load({ timestamp }) {
-      const [from, to] = windows.reach(timestamp)
-      const loads = [open.span(from, to), open.head]
+      const [from, to, first] = windows.reach(timestamp)
+      const loads = [open.span(from, to, first), open.head]
       return windows.recallMs > 0 ? [...loads, closed.span(from, to)] : loads
     },
     process(record, context) {
@@ -63,7 +64,12 @@ export function windowTotals(
       context.advance(closed.name, record.timestamp)
       const ofKey = new KeyWindows(step, record, context)
       windows.add(ofKey)
-      if (!ofKey.placed) context.drop(LATE)
+      if (ofKey.placed) return
+      if (!context.delayed) return context.drop(LATE)
+      throw new MistimedRecordError(
+        'WINDOW_CLOSED',
+        'The window closed while the record was a dead letter, or waited behind one. Discard it, or give the step "late" and redrive.',
+      )
     },
     punctuators: {
       keyed: {

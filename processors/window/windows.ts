@@ -7,7 +7,7 @@ export interface Windows<Kind extends 'time' | 'session' = 'time' | 'session'> {
   readonly closesAfterMs: number
   /** How long closed windows are still needed. */
   readonly recallMs: number
-  /** The lowest and the highest end among the windows that a record with this timestamp needs. */
-  reach(timestamp: number): readonly [from: number, to: number]
+  /** The lowest and the highest end among the windows that a record with this timestamp needs, and how many. */
+  reach(timestamp: number): readonly [from: number, to: number, first?: number]
   add(windows: KeyWindows): void
 }

@@ -18,6 +18,9 @@ import { listStores } from './stores.ts'
 
 const STEP_COUNT = /^(in|passed|dropped|dead-lettered|waiting|parked|redriven|timed-out) (\S+)/
 
+/** What the DSL adds to a step's name to name an internal topic. */
+const TOPIC_SUFFIX = /^-((left-|right-)?by-key|requests)$/
+
 function refuse(message: string): never {
   throw new ConfigError('BAD_STATE_CHANGE', message)
 }
@@ -55,7 +58,7 @@ export async function dropState(host: AdminHost, names: readonly string[], optio
 
 /** A `process` step's stores are named apart from it, and so are the tables that a join reads. */
 function isNamedFor({ kind, name }: StepOutline, store: string): boolean {
-  return kind !== 'process' && store.startsWith(name)
+  return kind !== 'process' && (kind.endsWith('ForeignKey') ? store === name : store.startsWith(name))
 }
 
 /** The stored names that change with a store's or a step's. */
@@ -63,6 +66,11 @@ async function newNames(host: AdminHost, from: string, to: string): Promise<Map<
   const step = stepsOf(host).find(
     ({ name, stores, punctuators }) => name === from && stores.length + punctuators.length > 0,
   )
+  const topic = stepsOf(host).find(
+    ({ name, kind }) => kind === 'groupBy' && name.startsWith(from) && TOPIC_SUFFIX.test(name.slice(from.length)),
+  )
+  if (topic || step?.kind === 'subscribe')
+    refuse(`An internal topic is named for "${from}", and Kafka cannot rename one.`)
   const derived = step ? step.stores.filter((name) => isNamedFor(step, name)) : []
   const stores = await listStores(host)
   const own = step ? stores.filter(({ name }) => name === from) : [pick(stores, 'store or step', from)]

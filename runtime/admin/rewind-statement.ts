@@ -30,6 +30,11 @@ function keeping(steps: readonly StepOutline[]): string[] {
       named(false),
       (list) => `Each record that gets as far as ${list} changes the state there a second time.`,
     ),
+    ...sentence(
+      steps.filter(({ onEventTime }) => onEventTime).map(({ name }) => name),
+      (list) =>
+        `The event time of ${list} stays, so records of closed windows are late there. To compute those again, clear the state.`,
+    ),
   ]
 }
 

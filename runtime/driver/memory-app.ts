@@ -10,7 +10,6 @@ import type { Observer, Phase } from '../instance/observer.ts'
 import { MemoryCluster } from '../memory/memory-cluster.ts'
 import { BatchReader, BatchWriter, type OutgoingRecord, type RawRecord, sizeAlone } from '../record-batch.ts'
 import { makePlan, userTopics } from '../setup/make-plan.ts'
-import { TICK_MS } from '../task/schedule.ts'
 import { Tally } from '../task/tally.ts'
 import { RealCalls } from './real-calls.ts'
 import { seededIds } from './seeded-ids.ts'
@@ -78,7 +77,7 @@ export class MemoryApp {
       rebalanced: () => {},
       failed: () => {},
     }
-    const tuning = { ...DEFAULT_TUNING, clearMs: Infinity, probeMs: TICK_MS, ...this.#options.tuning }
+    const tuning = { ...DEFAULT_TUNING, clearMs: Infinity, probeMs: 0, ...this.#options.tuning }
     const onCall: Host['onCall'] = (settled, timeoutMs) => this.#calls.add(settled, callWaitMs ?? timeoutMs)
     this.host = { ...shared, plan, clock, observer, tuning, screen, onOutput, onCall, newId: this.#newId }
     this.instance = new Instance(this.host)

@@ -1,5 +1,6 @@
 import { sleep } from '../../core/clock.ts'
-import { ownerOf, partitionsOf, type StagePlan, upstreamOf } from '../plan.ts'
+import { awaitedBy, partitionsOf, type StagePlan, upstreamOf } from '../plan.ts'
+import { TICK_MS } from '../task/schedule.ts'
 import type { Task } from '../task/task.ts'
 import type { TopicPartition } from '../transport.ts'
 import type { Host } from './host.ts'
@@ -10,15 +11,14 @@ const WARN_AFTER_MS = 30_000
 /**
  * Finds the offsets that these tasks must reach to have processed all input that exists now. For input that is still
  * in an earlier stage, it first waits until that stage, on whichever instance, has published it. Tasks that have
- * just been opened wait for their global tables instead.
+ * just been opened wait for their tables instead.
  */
 export async function setBarriers(host: Host, stagePlan: StagePlan, tasks: readonly Task[]): Promise<void> {
   const { plan, transport, clock } = host
   const time = clock.now()
   const wanted = (): boolean => !tasks.every(({ closed }) => closed)
   const starting = tasks.filter(({ awaitsTables }) => awaitsTables)
-  const earlier =
-    starting.length > 0 ? stagePlan.stage.lookups.map((store) => ownerOf(plan, store)) : upstreamOf(plan, stagePlan)
+  const earlier = starting.length > 0 ? awaitedBy(plan, stagePlan) : upstreamOf(plan, stagePlan)
   for (const { inputs } of earlier) {
     await awaitPublished(
       host,
@@ -40,7 +40,7 @@ async function awaitPublished(host: Host, partitions: readonly TopicPartition[],
   const { plan, transport, clock, tuning, logger } = host
   let warnAt = clock.now() + WARN_AFTER_MS
   let waiting = partitions.map((partition) => ({ ...partition, end: Infinity }))
-  for (let pollMs = tuning.probeMs; wanted(); pollMs = Math.min(1.5 * pollMs, LONGEST_POLL_MS)) {
+  for (let pollMs = tuning.probeMs; wanted(); pollMs = Math.min(1.5 * pollMs + TICK_MS, LONGEST_POLL_MS)) {
     // A log that was recreated or cut back may never reach the end that it had, so a long wait looks again.
     if (waiting[0].end === Infinity || pollMs === LONGEST_POLL_MS) {
       const ends = await transport.listOffsets(waiting, 'latest')
@@ -52,7 +52,7 @@ async function awaitPublished(host: Host, partitions: readonly TopicPartition[],
     if (clock.now() >= warnAt) {
       logger.warn(
         { waiting: waiting.slice(0, 10) },
-        'Idle deadlines or global joins are held until these partitions have been processed',
+        'Idle deadlines, windows or joins are held until these partitions have been processed',
       )
       warnAt = Infinity
     }

@@ -50,6 +50,8 @@ export interface ReplaySummary {
   readonly firstDeadLetters: readonly DeadLetter[]
   /** Deadlines were still being set when the clock was stopped. */
   readonly unfinished: boolean
+  /** Windows or joins keep state that only later records would close. */
+  readonly awaitsEventTime: boolean
 }
 
 /** Runs lines through a topology on a virtual clock, and yields its output as JSON lines. */
@@ -96,7 +98,7 @@ export class Replay {
   }
 
   async summary(): Promise<ReplaySummary> {
-    const { tally, backend, host } = this.#app as MemoryApp
+    const { tally, backend, host, instance } = this.#app as MemoryApp
     const internal = [...host.plan.stages.values()].flatMap(({ inputs }) => inputs.filter(({ step }) => step.internal))
     const written = totalsOf(tally.counts, 'written')
     for (const { topic } of internal) delete written[topic.name]
@@ -108,6 +110,7 @@ export class Replay {
       parked: totalsOf(tally.counts, 'parked'),
       firstDeadLetters: await backend.deadLetters.read({ states: ['open'] }, 0, SHOWN_DEAD_LETTERS),
       unfinished: this.#unfinished,
+      awaitsEventTime: instance?.seats.working.some(({ task }) => task.schedule.awaitsEventTime) ?? false,
     }
   }
 

@@ -1,6 +1,7 @@
 import { hash } from 'node:crypto'
 import { TopologyError } from '../../core/errors.ts'
 import type { Stage } from '../../topology/stage.ts'
+import { TOPIC_TABLES } from '../../topology/step.ts'
 import type { Topology } from '../../topology/topology.ts'
 
 export const MANIFESTS = 'manifests'
@@ -19,7 +20,8 @@ function factsOf({ name, sources, sinks, tables, stores, deadlines, processors }
     ...sources.map(({ topic }) => `reads ${topic.name}`),
     ...sinks.map(({ topic }) => `writes ${topic.name}`),
     ...tables.map(({ table }) => `writes table ${table.fullName}`),
-    ...processors.map((step) => `runs ${step.name}`),
+    // A table's step has no state but its store, and no name of the user's.
+    ...processors.filter(({ kind }) => !TOPIC_TABLES.includes(kind)).map((step) => `runs ${step.name}`),
     ...stores.map((store) => `keeps ${store.kind} store ${store.name}`),
     ...deadlines.map((punctuator) => `has keyed punctuator ${punctuator}`),
   ]

@@ -16,6 +16,8 @@ export interface StepOutline {
   readonly stores: readonly string[]
   /** The keyed ones. */
   readonly punctuators: readonly string[]
+  /** One of those is on event time. */
+  readonly onEventTime: boolean
   readonly next: readonly string[]
   readonly waiting?: Measure
   readonly dependency?: string
@@ -55,11 +57,13 @@ function measureOf(step: Step): Measure | undefined {
 }
 
 function stepOutline(step: Step, { destinations }: Plan): StepOutline {
+  const keyed = (step.role === 'processor' && step.processor.punctuators?.keyed) || {}
   return {
     name: step.name,
     kind: step.kind,
     stores: storesOf(step).map(({ name }) => name),
-    punctuators: step.role === 'processor' ? Object.keys(step.processor.punctuators?.keyed ?? {}) : [],
+    punctuators: Object.keys(keyed),
+    onEventTime: Object.values(keyed).some(({ eventTime }) => eventTime),
     next: step.next.map((edge) => edge.step.name),
     waiting: measureOf(step),
     dependency: step.role === 'queue' && step.kind === 'mapAsync' ? step.via.name : undefined,

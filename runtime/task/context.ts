@@ -88,6 +88,10 @@ export class Context implements KeyContext<unknown, string, Record<string, unkno
     return this.#unit.attempts
   }
 
+  get delayed(): boolean {
+    return this.#unit.origin.kind === 'letter'
+  }
+
   get held(): boolean {
     return this.#station.isHeld(this.key)
   }

@@ -5,17 +5,27 @@ import type { DeadlineCache } from '../../state/deadline-cache.ts'
 import type { Journal } from '../../state/journal.ts'
 import type { StoredClock } from './progress.ts'
 
-/** The clock of one keyed punctuator on event time, in one task. */
+/** A record that is further ahead of the wall clock says nothing of the time. */
+const CLOCK_SKEW_MS = 60_000
+
+/**
+ * The clock of one keyed punctuator on event time, in one task. Where records come from several tasks, one of those may
+ * be hours ahead on a backlog. Such a clock is `held`: it moves to a time only once the others have caught up too.
+ */
 export class EventTimer {
   readonly deadlines: DeadlineCache
   time = -1
   readonly #options: EventTime
   readonly #journal: Journal
-  /** Its time after the last record, and when that came. */
+  readonly #held: boolean
+  /** The time that it may take once all input that existed `at` that moment has been processed. */
+  #claim: { readonly time: number; readonly at: number } | undefined
+  /** The time that records have called for, and when the last came. */
   #heardTime = -1
   #heardAt = 0
 
-  constructor(deadlines: DeadlineCache, options: EventTime, journal: Journal) {
+  constructor(deadlines: DeadlineCache, options: EventTime, journal: Journal, held: boolean) {
+    this.#held = held
     this.deadlines = deadlines
     this.#options = options
     this.#journal = journal
@@ -32,11 +42,9 @@ export class EventTimer {
     return first && first.dueAt <= this.reached ? first : undefined
   }
 
-  /** When the wall clock would bring it to its earliest deadline, if no record came before. */
-  get quietAt(): number {
-    const { delayMs, idleMs } = this.#options
-    const first = idleMs === undefined ? undefined : this.deadlines.peek()
-    return first ? this.#heardAt + Math.max(idleMs as number, first.dueAt + delayMs - this.#heardTime) : Infinity
+  /** It can move on once all input that existed at this time of the wall clock has been processed. */
+  get movesAt(): number {
+    return Math.min(this.#claim?.at ?? Infinity, this.#quietAt)
   }
 
   get stored(): StoredClock {
@@ -48,21 +56,43 @@ export class EventTimer {
   }
 
   advance(timestamp: number, now: number): void {
-    const { time } = this
-    const next = Math.min(checkEventTime(timestamp, now), now)
-    if (next > time) {
-      this.#journal.record(() => {
-        this.#heardTime = this.time = time
-      })
-      this.time = next
-    }
-    this.#heardTime = this.time
+    const [time, heardTime] = [this.time, this.#heardTime]
+    if (checkEventTime(timestamp, now) > now + CLOCK_SKEW_MS) return
+    const next = Math.max(time, Math.min(timestamp, now))
     this.#heardAt = now
+    if (next <= heardTime) return
+    this.#journal.record(() => {
+      this.time = time
+      this.#heardTime = heardTime
+    })
+    this.#heardTime = next
+    if (!this.#held) this.time = next
   }
 
-  /** No record has come up to this time of the wall clock. */
-  quietThrough(wallTime: number): void {
-    if (this.quietAt >= wallTime) return
-    this.time = Math.max(this.time, this.#heardTime + Math.floor(wallTime) - this.#heardAt)
+  /** Call it between steps, with the deadlines loaded. A held clock asks to move only when that would fire one. */
+  review(now: number): void {
+    if (this.#heardTime <= this.time || this.#firstTime > this.#heardTime) return
+    this.#claim ??= { time: this.#heardTime, at: now }
+  }
+
+  /** All input that existed at this time of the wall clock has been processed. */
+  catchUp(wallTime: number): void {
+    if (this.#quietAt <= wallTime) {
+      this.time = Math.max(this.time, this.#heardTime + Math.floor(wallTime) - this.#heardAt)
+    }
+    if (!this.#claim || this.#claim.at > wallTime) return
+    this.time = Math.max(this.time, this.#claim.time)
+    this.#claim = undefined
+  }
+
+  /** The time at which its earliest deadline is due. */
+  get #firstTime(): number {
+    return (this.deadlines.peek()?.dueAt ?? Infinity) + this.#options.delayMs
+  }
+
+  /** When the wall clock would bring it to that time, if no record came before. */
+  get #quietAt(): number {
+    const { idleMs } = this.#options
+    return idleMs === undefined ? Infinity : this.#heardAt + Math.max(idleMs, this.#firstTime - this.#heardTime)
   }
 }

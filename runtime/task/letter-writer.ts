@@ -1,4 +1,4 @@
-import { EarlyRecordError } from '../../core/errors.ts'
+import { MistimedRecordError } from '../../core/errors.ts'
 import { encodeUnbounded } from '../../core/stored-value.ts'
 import type { LetterContent } from '../../state/dead-letter.ts'
 import type { Stage } from '../../topology/stage.ts'
@@ -49,7 +49,7 @@ export class LetterWriter {
     const { origin, firstStep, entered, attempts } = unit
     const record = recordOf(unit, now)
     const cause = causeOf(failure, now)
-    const hold = failure.error instanceof EarlyRecordError ? undefined : this.#holds.of(origin)
+    const hold = failure.error instanceof MistimedRecordError ? undefined : this.#holds.of(origin)
     const id = origin.kind === 'letter' ? origin.letter.id : undefined
     const turn = turnOf(this.#stage, record.origin)
     results.addLetter({ ...record, ...cause, id, state: 'open', attempts, hold, turn })

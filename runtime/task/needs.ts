@@ -87,10 +87,10 @@ export function isLasting(need: Need, key: string): boolean {
 }
 
 /** Asks for all that is missing, not only the first thing, so that one load fetches it together. */
-export function isMet(need: Need, key: string, now: number): boolean {
+export function isMet(need: Need, key: string, now: number, lasting: boolean): boolean {
   if (need.kind === 'lookup') return need.cache.want(need.key)
   if (need.kind === 'map') {
-    let met = isLasting(need, key) || need.cache.range(key, need.range as SubKeyRange, now) !== undefined
+    let met = lasting || need.cache.range(key, need.range as SubKeyRange, now) !== undefined
     for (const subKey of need.subKeys) met = need.cache.rows.want(key, subKey) && met
     return met
   }

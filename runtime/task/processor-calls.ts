@@ -50,8 +50,9 @@ class StationCall implements Call {
     if (key !== null) for (const rows of this.#rows.ofKey) ready = rows.want(key, '') && ready
     for (const need of this.#needs) {
       if (key === null && need.kind !== 'lookup') continue
-      ready = isMet(need, key as string, now) && ready
-      lasting &&= isLasting(need, key as string)
+      const sure = isLasting(need, key as string)
+      ready = isMet(need, key as string, now, sure) && ready
+      lasting &&= sure
     }
     this.#loaded = ready && lasting
     return ready

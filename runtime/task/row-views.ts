@@ -1,3 +1,4 @@
+import { compareUtf8 } from '../../core/bytes.ts'
 import { RecordError, StopError } from '../../core/errors.ts'
 import { toKey } from '../../core/key.ts'
 import { Snapshot } from '../../core/stored-value.ts'
@@ -91,11 +92,9 @@ export class MapView<V> implements Entries<V>, Writer {
   at(given: string | number): Entry<V> {
     this.#visit.checkOpen()
     const subKey = toKey(given)
-    const inRange = this.#needs.some(({ range }) => range?.first === Infinity && contains(range, subKey))
+    const inRange = this.#needs.some(({ range }) => range && this.#reaches(range, subKey))
     if (!inRange && !this.#names().has(subKey)) this.#visit.refuse(notDeclared(`a sub-key of "${this.#name}"`, 'load'))
-    const { rows } = this.#cache
-    const { key } = this.#visit
-    return this.#entry(rows.slot(key, subKey) ?? rows.fillAbsent({ key, subKey }))
+    return this.#entry(this.#cache.slot(this.#visit.key, subKey))
   }
 
   first(count: number): [string, V][] {
@@ -130,7 +129,20 @@ export class MapView<V> implements Entries<V>, Writer {
   #allows(loaded: SubKeyRange, wanted: SubKeyRange): boolean {
     if (loaded.first === Infinity) return covers(loaded, wanted)
     if (loaded.from !== wanted.from || loaded.to !== wanted.to) return false
-    return wanted.first + this.#deleted.filter((subKey) => contains(loaded, subKey)).length <= loaded.first
+    return wanted.first + this.#deletedIn(loaded) <= loaded.first
+  }
+
+  /** A range with a `first` ends at the last of those entries. */
+  #reaches(range: SubKeyRange, subKey: string): boolean {
+    if (!contains(range, subKey)) return false
+    if (range.first === Infinity) return true
+    const first = range.first - this.#deletedIn(range)
+    const slots = first > 0 ? (this.#cache.range(this.#visit.key, { ...range, first }, this.#visit.now) as Slot[]) : []
+    return slots.length < first || (first > 0 && compareUtf8(subKey, slots[first - 1].subKey) <= 0)
+  }
+
+  #deletedIn(range: SubKeyRange): number {
+    return this.#deleted.length === 0 ? 0 : this.#deleted.filter((subKey) => contains(range, subKey)).length
   }
 
   #names(): Set<string> {

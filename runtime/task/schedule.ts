@@ -70,6 +70,7 @@ export class Schedule implements Position {
       }
     }
     for (const [name, timer] of this.#timers) timer.restore(progress.clocks?.[name], now)
+    this.review(now)
     this.#keyed.sort((a, b) => Number(a.held) - Number(b.held))
     this.isNew = this.#periodic.some(({ storedAs }) => !(storedAs in progress.periodic))
     this.#streamDueAt = this.#periodicDueAt(true)
@@ -77,8 +78,12 @@ export class Schedule implements Position {
 
   /** The earliest deadline of any key, held or not. */
   get firstDeadline(): number {
-    const quiet = Array.from(this.#timers.values(), ({ quietAt }) => quietAt)
-    return Math.min(...quiet, ...this.#keyed.map(({ deadlines }) => deadlines.peek()?.dueAt ?? Infinity))
+    const moves = Array.from(this.#timers.values(), ({ movesAt }) => movesAt)
+    return Math.min(...moves, ...this.#keyed.map(({ deadlines }) => deadlines.peek()?.dueAt ?? Infinity))
+  }
+
+  get awaitsEventTime(): boolean {
+    return this.#timers.values().some(({ deadlines }) => deadlines.peek())
   }
 
   /** Event time has passed deadlines that have not fired. They go before any more input. */
@@ -106,11 +111,11 @@ export class Schedule implements Position {
       : Object.fromEntries([...this.#timers].map(([name, { stored }]) => [name, stored]))
   }
 
-  /** Of each keyed punctuator, at most `limit`. Idle clocks move on, and the next run fires what they have reached. */
+  /** Of each keyed punctuator, at most `limit`. Clocks that wait for catch-up move on, and the next run fires what they have reached. */
   takeDue(time: number, limit: number): Unit[] {
     const now = Math.floor(time)
     const units: Unit[] = []
-    for (const timer of this.#timers.values()) timer.quietThrough(Math.min(time, this.caughtUpThrough))
+    for (const timer of this.#timers.values()) timer.catchUp(Math.min(time, this.caughtUpThrough))
     for (const { calls, name: punctuator, deadlines, held } of this.#keyed) {
       for (const deadline of deadlines.takeDue(held ? Math.min(time, this.caughtUpThrough) : time, limit)) {
         const { key, dueAt } = deadline
@@ -119,6 +124,11 @@ export class Schedule implements Position {
       }
     }
     return this.#periodic.length === 0 ? units : units.concat(this.#takePeriodic(false, now))
+  }
+
+  /** Call it after each step. */
+  review(now: number): void {
+    for (const timer of this.#timers.values()) timer.review(now)
   }
 
   /** Returns the punctuators that a record with this timestamp makes due. */
@@ -137,8 +147,8 @@ export class Schedule implements Position {
       const dueAt = deadlines.peek()?.dueAt ?? Infinity
       if ((held && dueAt >= this.caughtUpThrough) === waiting) earliest = Math.min(earliest, dueAt + TICK_MS)
     }
-    for (const { quietAt } of this.#timers.values()) {
-      if (quietAt >= this.caughtUpThrough === waiting) earliest = Math.min(earliest, quietAt + TICK_MS)
+    for (const { movesAt } of this.#timers.values()) {
+      if (movesAt > this.caughtUpThrough === waiting) earliest = Math.min(earliest, movesAt)
     }
     return earliest
   }

@@ -7,7 +7,7 @@ import type { Command, PastProgress, StateChanges, StateReader } from '../../sta
 import type { DeadLetter, DeadLetterStore } from '../../state/dead-letter.ts'
 import { TaskState } from '../../state/task-state.ts'
 import type { Gate } from '../calls/gate.ts'
-import { lookupsOf, type StagePlan } from '../plan.ts'
+import { awaitedBy, lookupsOf, type StagePlan } from '../plan.ts'
 import { Executor, type Ran } from './executor.ts'
 import { Holds } from './holds.ts'
 import type { InputFeed } from './input-feed.ts'
@@ -71,7 +71,7 @@ export class Task {
   cachedBytes: number
   /** An operator has paused it. It still obeys commands, and takes the results of calls in flight. */
   suspended = false
-  /** It reads nothing until the global tables that it joins have caught up. */
+  /** It reads nothing until the stages that its table joins depend on have caught up. */
   awaitsTables: boolean
   closed = false
   readonly #host: TaskHost
@@ -97,7 +97,7 @@ export class Task {
     this.state = state
     this.cachedBytes = state.bytes
     const { stage, onError, placement } = stagePlan
-    this.awaitsTables = stage.lookups.length > 0
+    this.awaitsTables = awaitedBy(host.plan, stagePlan).length > 0
     const holds = new Holds(
       onError,
       placement,
@@ -159,7 +159,7 @@ export class Task {
     return this.stalled ? Infinity : Math.min(this.queues.dueAt, this.#reading ? this.schedule.dueAt : Infinity)
   }
 
-  /** When a held deadline, a gap or a global table will need a barrier. */
+  /** When a held deadline, a gap or a table join will need a barrier. */
   get barrierAt(): number {
     if (this.awaitsTables) return 0
     return this.#barrier || this.stalled ? Infinity : Math.min(this.schedule.heldAt, this.queues.heldAt)
@@ -234,6 +234,7 @@ export class Task {
     this.#checkBarrier()
     this.crowded = false
     await this.state.tidy(cacheBytes)
+    this.schedule.review(Math.floor(clock.now()))
     this.cachedBytes = this.state.bytes
     // Some memory can be freed only by a checkpoint.
     this.dirty ||= this.state.dirtyBytes > 0

@@ -10,7 +10,7 @@ import type { DeadlineCache } from '../../state/deadline-cache.ts'
 import type { TaskState } from '../../state/task-state.ts'
 import { deadlinesName, MAIN_OUTLET, type ProcessorStep, reachableFrom, type Step } from '../../topology/step.ts'
 import { place } from '../placement.ts'
-import type { Destination, Plan, StagePlan } from '../plan.ts'
+import { type Destination, isMixed, type Plan, type StagePlan } from '../plan.ts'
 import type { RawRecord } from '../record-batch.ts'
 import type { Traffic } from '../traffic/traffic.ts'
 import { decode } from './decode.ts'
@@ -205,7 +205,14 @@ export class Wiring implements Scope {
     )
     const timers = deadlines.flatMap(([name, cache]) => {
       const { eventTime } = keyed[name]
-      return eventTime ? [[name, new EventTimer(cache, eventTime, this.#state.journal)] as const] : []
+      return eventTime
+        ? [
+            [
+              name,
+              new EventTimer(cache, eventTime, this.#state.journal, isMixed(this.#host.plan, this.#stagePlan, step)),
+            ] as const,
+          ]
+        : []
     })
     const counter = (kind: CountKind): number => this.counts.counter(countName(kind, step.name))
     const calls: ProcessorCalls = new ProcessorCalls({

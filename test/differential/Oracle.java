@@ -130,9 +130,9 @@ public class Oracle {
       case "stream-table-left" -> emit(stream("left").leftJoin(table("right"), JOINED));
       case "stream-global-inner" -> emit(stream("left").join(global(), (key, value) -> letter(value), JOINED));
       case "stream-global-left" -> emit(stream("left").leftJoin(global(), (key, value) -> letter(value), JOINED));
-      case "stream-stream-inner" -> emit(stream("left").join(stream("right"), JOINED, within()));
-      case "stream-stream-left" -> emit(stream("left").leftJoin(stream("right"), JOINED, within()));
-      case "stream-stream-outer" -> emit(stream("left").outerJoin(stream("right"), JOINED, within()));
+      case "stream-stream-inner" -> emit(values("left").join(values("right"), JOINED, within()));
+      case "stream-stream-left" -> emit(values("left").leftJoin(values("right"), JOINED, within()));
+      case "stream-stream-outer" -> emit(values("left").outerJoin(values("right"), JOINED, within()));
       case "table-table-inner" -> emit(table("left").join(table("right"), JOINED));
       case "table-table-left" -> emit(table("left").leftJoin(table("right"), JOINED));
       case "table-table-outer" -> emit(table("left").outerJoin(table("right"), JOINED));
@@ -189,9 +189,15 @@ public class Oracle {
     return TimeWindows.ofSizeAndGrace(ms("size"), ms("grace"));
   }
 
+  /** In Kafka Streams a null value joins nothing, yet ages the records of its side. */
+  KStream<String, String> values(String side) {
+    return stream(side).filter((key, value) -> value != null);
+  }
+
+  /** With the grace as it is, the stores forget a record one millisecond before its last partner can come. */
   JoinWindows within() {
     Duration wide = Duration.ofMillis(100);
-    return JoinWindows.ofTimeDifferenceAndGrace(wide, ms("grace")).before(ms("before")).after(ms("after"));
+    return JoinWindows.ofTimeDifferenceAndGrace(wide, ms("grace").plusMillis(1)).before(ms("before")).after(ms("after"));
   }
 
   <K> Suppressed<K> held(String size) {

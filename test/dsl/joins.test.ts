@@ -79,6 +79,50 @@ test.each([
   })
 })
 
+test('a record is kept for its last partner, and a tombstone does not age it', async () => {
+  await using driver = await drive(joining('joinStream', { within: { before: '0s', after: '10ms' }, grace: '0s' }))
+  await driver.at(left, 'a', 'A', 100)
+  await driver.at(left, 'b', 'B', 110)
+  await driver.at(left, 'c', null, 5000)
+  await driver.at(right, 'a', 'a', 110)
+  expect(driver.read(output)).toEqual(['A&a'])
+})
+
+test.each([
+  (builder) =>
+    builder
+      .stream(left)
+      .join(
+        builder
+          .stream(right)
+          .selectKey((_, key) => key)
+          .toTable(store('rights')),
+        pair,
+      )
+      .to(output),
+  (builder) =>
+    builder
+      .stream(left)
+      .selectKey((_, key) => key)
+      .join(builder.table(right, store('rights')), pair)
+      .to(output),
+  (builder) =>
+    builder
+      .stream(left)
+      .selectKey((_, key) => key)
+      .leftJoinStream('pairs', builder.stream(right), pair, { within: '1s', grace: '0s' })
+      .to(output),
+])('a backlog is joined as it would have been live, though one side is moved (%#)', async (define) => {
+  await using driver = await drive(define)
+  await driver.crash({ downFor: '1s' })
+  for (const minute of [1, 2, 3]) {
+    await driver.at(right, 'a', minute, minute * 60_000)
+    await driver.at(left, 'a', minute, minute * 60_000 + 1)
+  }
+  await driver.advance('2s')
+  expect(driver.read(output)).toEqual(['1&1', '2&2', '3&3'])
+})
+
 test('a global table serves every task from one copy, and its changes show at once', async () => {
   const names = store('names')
   await using driver = await drive(

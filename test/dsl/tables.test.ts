@@ -3,20 +3,27 @@ import { expect, test } from 'vitest'
 import { input, scene, output as written } from '../runtime/scene.ts'
 import { drive, left, output, right } from './fixtures.ts'
 
-test('a redriven update does not overwrite a newer one', async () => {
+test.each([
+  [{}, null, [1, null], {}],
+  [{ onError: 'dead-letter' }, 2, [2], { stale: 1 }],
+])('with %j a redriven update does not undo a later %j', async (options, later, results, dropped) => {
   let mended = false
   const prices = store('prices')
   await using driver = await drive((builder) =>
     builder
-      .table(left, prices)
+      .table(left, prices, options)
       .mapValues((value) => (value === 1 && !mended ? value.no.field : value))
       .to(output),
   )
   await driver.at(left, 'a', 1, 10)
-  await driver.at(left, 'a', 2, 20)
+  await driver.at(left, 'a', later, 20)
   mended = true
   await driver.admin.redrive({})
-  expect([driver.read(output), await driver.admin.get(prices, 'a'), driver.dropped()]).toEqual([[2], 2, { stale: 1 }])
+  expect([driver.read(output), await driver.admin.get(prices, 'a'), driver.dropped()]).toEqual([
+    results,
+    later ?? undefined,
+    dropped,
+  ])
 })
 
 test('a callback that returns nothing deletes nothing', async () => {
@@ -33,6 +40,13 @@ test('a callback that returns nothing deletes nothing', async () => {
 test('a table is not written to a topic that cannot show deletions', () => {
   const define = (builder) => builder.table(left, store('values')).to(topic('plain', { value: json() }))
   expect(() => topology('job', define)).toThrow('"tombstones: true"')
+})
+
+test.each([
+  ['would be joined twice', (table) => table.join(table.mapValues(String), String), {}],
+  ['has a retention', (table) => table.groupBy('groups', String), { retention: '1d' }],
+])('a table whose results would go wrong is refused with "%s"', (message, use, options) => {
+  expect(() => topology('job', (builder) => use(builder.table(left, store('values', options))))).toThrow(message)
 })
 
 test('a rewind that clears a table reads all of its topic again', async () => {

@@ -31,7 +31,7 @@ test('without idle a quiet topic closes no window', async () => {
 test('with idle, event time runs on from the last record, however old that is', async () => {
   await using driver = await drive(counting({ idle: '5s', grace: '10s' }))
   await driver.at(left, 'a', 1, 20_000)
-  await driver.advance('50s')
+  await driver.advance('49999ms')
   await driver.crash()
   expect(driver.results()).toEqual([])
   await driver.advance('1ms')
@@ -45,6 +45,30 @@ test('an outage is not taken for a quiet topic', async () => {
   await driver.at(left, 'a', 1)
   await driver.advance('2h')
   expect([driver.results(), driver.dropped()]).toEqual([[['a', 2]], {}])
+})
+
+test('after a change of key, a backlog that one partition reads first makes no record of another late', async () => {
+  await using driver = await drive(
+    (builder) =>
+      builder
+        .stream(left)
+        .selectKey(String)
+        .groupByKey()
+        .window(tumbling('1m'), { grace: '0s' })
+        .count(counts)
+        .final()
+        .mapValues(({ value }) => value)
+        .to(output),
+    { partitions: 3 },
+  )
+  const send = (partition, minute) => driver.send(left, 'shop', { partition, timestamp: minute * MINUTE })
+  await driver.crash({ downFor: '1s' })
+  for (const partition of [0, 1, 2]) for (const minute of [0, 1, 2]) await send(partition, minute)
+  await driver.advance('1s')
+  expect([driver.read(output), driver.dropped()]).toEqual([[3, 3], {}])
+  await send(0, 3)
+  await send(1, 2)
+  expect([driver.read(output), driver.dropped()]).toEqual([[3], { late: 1 }])
 })
 
 test('a closed window stays closed through a restart, and what comes late is counted', async () => {
@@ -77,6 +101,35 @@ test.each([
   await driver.advance('1m')
   await driver.at(left, 'b', 1)
   expect([driver.results(), await driver.deadLetters()]).toMatchObject([[['a', 2]], letters])
+})
+
+test('nor does one that is read in a backlog', async () => {
+  await using driver = await drive(counting())
+  const since = driver.now - 10 * MINUTE
+  await driver.at(left, 'wrong', 1, driver.now + 30 * MINUTE)
+  for (const minute of [0, 1]) await driver.at(left, 'a', 1, since + minute * MINUTE)
+  expect([driver.results(), driver.dropped()]).toEqual([[['a', 1]], {}])
+})
+
+test('a record whose window closed while it was parked stays a dead letter', async () => {
+  await using driver = await drive((builder) =>
+    builder.stream(left, { onError: 'hold-key' }).groupByKey().window(tumbling('1m'), { grace: '0s' }).count(counts),
+  )
+  await driver.sendBytes(left, 'not JSON', { key: 'a' })
+  await driver.at(left, 'a', 1, 0)
+  await driver.at(left, 'b', 1, MINUTE)
+  await driver.admin.discard({ code: 'NOT_JSON' })
+  await driver.at(left, 'a', 1, MINUTE)
+  expect(await driver.deadLetters()).toMatchObject([{ code: 'WINDOW_CLOSED' }])
+  expect(await Array.fromAsync(driver.admin.windows(counts, { key: 'a' }))).toMatchObject([{ start: MINUTE }])
+})
+
+test('a step is not renamed away from its internal topic', async () => {
+  const job = topology('job', (builder) =>
+    builder.stream(input).selectKey(String).groupByKey().window(tumbling('1m'), { grace: '0s' }).count(counts),
+  )
+  const host = await readAdminHost((await scene(job)).world.servers)
+  await expect(renameState(host, 'counts', 'other', { dryRun: true })).rejects.toThrow('An internal topic')
 })
 
 test('a record that fails does not move event time', async () => {
