@@ -10,7 +10,8 @@ export function mixedJob(operators: string[], sizes, names = { input: 'input', o
   const input = topic(names.input, { value: json() })
   const output = topic(names.output, { value: json() })
   const job = topology('job', (builder) => {
-    const all = builder.stream(input).filter((_, key) => key !== null)
+    // What a held key would park depends on which replies are on their way.
+    const all = builder.stream(input, { onError: 'dead-letter' }).filter((_, key) => key !== null)
     const stream = (wanted) => all.filter(({ side }) => side === (wanted ?? side)).mapValues(({ value }) => value)
     for (const name of operators) {
       OPERATORS[name]({
