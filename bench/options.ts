@@ -1,5 +1,6 @@
 import { availableParallelism } from 'node:os'
 import { Command, InvalidArgumentError, Option } from 'commander'
+import { appOptions } from '../runtime/app-options.ts'
 import { CONTENDERS, type ContenderName } from './contenders/contender.ts'
 import { ROCKSDB_SETTINGS, type RocksDbSetting } from './contenders/kafka-streams.ts'
 import { WORKLOADS, type WorkloadName } from './workloads.ts'
@@ -41,6 +42,13 @@ function whole(text: string, scale = 1): number {
 const count = (text: string): number => whole(text)
 const counts = (text: string, earlier: number[] = []): number[] => [...earlier, whole(text)]
 
+/** Checked now, since only the processes that follow a long history get it. */
+function memorySize(text: string): string {
+  const { error } = appOptions.shape.memory.safeParse(text)
+  if (error) throw new InvalidArgumentError(`It ${error.issues[0].message}.`)
+  return text
+}
+
 export function parseOptions(): Options {
   const history = ['remembered', 'replay', 'takeover']
   const scenarios = [...history, 'memory', 'partitions', 'keys', 'latency', 'idle']
@@ -70,7 +78,7 @@ export function parseOptions(): Options {
     .option('--remembered <millions>', 'process this many events first', (text) => whole(text, 1e6))
     .option('--replay', 'make half of the input a replay of old orders')
     .option('--takeover', 'time the first minute after a takeover')
-    .option('--memory <size>', 'MILLRACE_MEMORY, such as 32MiB')
+    .option('--memory <size>', 'MILLRACE_MEMORY, such as 32MiB', memorySize)
     .option('--partitions <n>', 'partitions of every topic, in place of 6', count)
     .option('--keys <n>', 'warehouses, keys to count, or open orders', count)
     .addOption(new Option('--latency', 'delays at a steady 8,000 events/s').conflicts([...history, 'idle', 'events']))
