@@ -14,7 +14,7 @@ export interface Slot extends RowKey, Evictable {
   timestamp: number | undefined
   /** Whether the backend may hold a row, so that a delete must be written. */
   stored: boolean
-  /** No cut has taken it, and the backend never had it. */
+  /** The backend has never held a row for it, and no cut has written one. */
   fresh: boolean
 }
 
