@@ -9,7 +9,7 @@ export default defineConfig({
         extends: true,
         test: {
           name: 'unit',
-          include: ['test/**/*.test.ts'],
+          include: ['test/**/*.test.ts', 'template/*.test.ts'],
           exclude: ['test/integration/**'],
           testTimeout: 30_000,
         },

@@ -1,4 +1,5 @@
 #!/usr/bin/env node
+import { createRequire } from 'node:module'
 import { inspect } from 'node:util'
 import { Command } from 'commander'
 import { addBatchCommands } from './batch-commands.ts'
@@ -18,6 +19,8 @@ import { report } from './terminal.ts'
 import { addTopologyCommands } from './topology-commands.ts'
 import { addTraceCommand } from './trace-command.ts'
 
+const { description, version } = createRequire(import.meta.url)('millrace/package.json')
+
 const GROUPS = {
   'Run a topology:': [addTopologyCommands],
   'Look:': [addStatusCommands, addTraceCommand, addKeysCommand, addReconcileCommand],
@@ -26,7 +29,7 @@ const GROUPS = {
   'Deploy and maintain:': [addDeployCommands, addDiskCommands],
 }
 
-const program = new Command('millrace').description('Kafka Streams for TypeScript, with state in MySQL')
+const program = new Command('millrace').description(description).version(version)
 for (const [heading, adders] of Object.entries(GROUPS)) {
   program.commandsGroup(heading)
   for (const add of adders) add(program)

@@ -8,6 +8,9 @@ import { print } from './terminal.ts'
 
 /** The engine is loaded only by the commands that run it, so that the others start sooner. */
 export function addTopologyCommands(program: Command): void {
+  jsonCommand(program, 'init', 'write a small project into this folder, and overwrite nothing', '').action(
+    async (options: SharedOptions) => (await import('./init-command.ts')).initCommand(options),
+  )
   command(program, 'run', 'run one instance until SIGINT or SIGTERM; it logs JSON lines', 'topology.ts')
     .argument('<topology>', TOPOLOGY)
     .addHelpText(

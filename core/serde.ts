@@ -8,6 +8,22 @@ export interface Serde<T> {
   /** Text is written as UTF-8. */
   encode(value: T): Bytes
   decode(bytes: Uint8Array): T
+  /**
+   * Returns a promise if `encode` cannot be used yet. Tasks that need it wait, and ask again after a rejection. The test
+   * driver and `replay` are `offline`: nothing outside the process may be changed for them.
+   */
+  prepareEncode?(offline: boolean): Promise<void> | undefined
+  /** The same for decoding these bytes. */
+  prepareDecode?(bytes: Uint8Array): Promise<void> | undefined
+  /** The serde to use on this topic, if it depends on the topic. */
+  forTopic?(topic: string, part: 'key' | 'value'): Serde<T>
+  /** For a binary serde, how `replay` reads and prints its values. */
+  readonly asJson?: JsonForm<T>
+}
+
+export interface JsonForm<T> {
+  parse(line: Uint8Array): T
+  stringify(value: T): string
 }
 
 export const SCHEMA_THREW = 'SCHEMA_THREW'
@@ -112,14 +128,26 @@ function isTooDeep(text: string): boolean {
   return depth > MAX_DEPTH
 }
 
-function parseJson(text: string): unknown {
+function parseJson(text: string, reviver?: typeof reviveBigInt): unknown {
   // JSON.parse takes any depth, but a schema or a later step would overflow the stack.
   if (isTooDeep(text)) throw new RecordError('VALUE_TOO_DEEP', `The JSON is nested more than ${MAX_DEPTH} levels deep.`)
   try {
-    return JSON.parse(text)
+    return JSON.parse(text, reviver)
   } catch (error) {
     throw new RecordError('NOT_JSON', `The value is not JSON: ${messageOf(error)}`)
   }
+}
+
+function reviveBigInt(_: string, value: unknown, context?: { readonly source?: string }): unknown {
+  const digits = context?.source ?? ''
+  return !Number.isSafeInteger(value) && /^-?\d{1,20}$/.test(digits) ? BigInt(digits) : value
+}
+
+/** JSON in which an integer that no number can hold is a `bigint`. */
+export const exactJson: JsonForm<unknown> = {
+  parse: (line) => parseJson(decodeDocument(line), reviveBigInt),
+  stringify: (value) =>
+    JSON.stringify(value, (_, part) => (typeof part === 'bigint' ? Object(JSON).rawJSON(String(part)) : part)),
 }
 
 function describeIssues(issues: readonly StandardSchemaV1.Issue[]): string {

@@ -32,7 +32,7 @@ export interface Topic<V> {
 
 /** A topic that accepts values of type `V`. */
 export interface Sink<V> extends Omit<Topic<V>, 'value'> {
-  readonly value: { readonly encode: (value: V) => ReturnType<Serde<V>['encode']> }
+  readonly value: Pick<Serde<V>, 'prepareEncode'> & { readonly encode: (value: V) => ReturnType<Serde<V>['encode']> }
 }
 
 const serde = z.custom<Serde<unknown>>(
@@ -58,5 +58,12 @@ export function topic<V>(name: string, options: TopicOptions<V>): Topic<V | null
 export function topic<V>(name: string, options: TopicOptions<V>): Topic<V> {
   checkOptions('topic()', topicOptions, { ...options, name })
   const { key = string(), value, partitioner, compression = 'zstd', tombstones = false } = options
-  return Object.freeze({ name, key, value, partitioner, compression, tombstones })
+  return Object.freeze({
+    name,
+    key: key.forTopic?.(name, 'key') ?? key,
+    value: value.forTopic?.(name, 'value') ?? value,
+    partitioner,
+    compression,
+    tombstones,
+  })
 }

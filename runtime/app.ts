@@ -15,6 +15,7 @@ import { StatusPage } from './http/status-page.ts'
 import { DEFAULT_TUNING } from './instance/host.ts'
 import { Instance } from './instance/instance.ts'
 import { AppMetrics } from './metrics/app-metrics.ts'
+import { checkEncoders } from './prepare-serdes.ts'
 import { ServerClock } from './server-clock.ts'
 import { appName, makePlan } from './setup/make-plan.ts'
 import { type Advice, Advisor } from './traffic/advisor.ts'
@@ -149,6 +150,7 @@ class LiveApp implements App {
     await backend.open()
     const clock = new ServerClock(() => backend.now())
     await clock.sync()
+    await checkEncoders(this.#topology)
     const plan = await makePlan(
       { backend, transport, logger, start, acceptChange, resolvedMs: deadLetterRetention },
       this.#topology,

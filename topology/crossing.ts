@@ -7,7 +7,7 @@ import type { OfRecord } from '../processors/operator.ts'
 import { rekey, requireKey } from '../processors/rekey.ts'
 import { append, follow, type Tail } from './graph.ts'
 
-export const partitionsOption = z.int().min(1).max(10_000).optional()
+const partitionsOption = z.int().min(1).max(10_000).optional()
 export const crossingOptions = z.strictObject({ key: callback, partitions: partitionsOption })
 
 interface Crossing {

@@ -32,11 +32,12 @@ export interface AdminHost extends Servers {
   readonly outline: readonly StageOutline[]
   /** The topology's own, where its code is at hand. */
   readonly stages?: readonly Stage[]
+  readonly offline?: boolean
 }
 
-export function adminHostOf({ plan, backend, transport, clock }: Host): AdminHost {
+export function adminHostOf({ plan, backend, transport, clock, offline }: Host): AdminHost {
   const stages = [...plan.stages.values()].map(({ stage }) => stage)
-  return { app: plan.app, hasher: plan.hasher, outline: outlineOf(plan), stages, backend, transport, clock }
+  return { app: plan.app, hasher: plan.hasher, outline: outlineOf(plan), stages, backend, transport, clock, offline }
 }
 
 /** For a process that is no instance: the app as it was started last. */

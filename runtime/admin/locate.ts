@@ -35,15 +35,20 @@ export function upTo(count: number): number[] {
 }
 
 /** Undefined for a serde of the user's own, if the topology's code is not at hand. */
-export function serdeOf({ stages }: AdminHost, { name, textKeys }: StageOutline): Serde<string> | undefined {
+export async function serdeOf(
+  { stages, offline = false }: AdminHost,
+  { name, textKeys }: StageOutline,
+): Promise<Serde<string> | undefined> {
   const stage = stages?.find((each) => each.name === name)
-  return textKeys ? string() : stage && keySerdeOf(stage)
+  const serde = textKeys ? string() : stage && keySerdeOf(stage)
+  await serde?.prepareEncode?.(offline)
+  return serde
 }
 
 /** The one that owns the key, or all of them if that cannot be told. */
 export async function partitionsFor(host: AdminHost, stage: StageOutline, key: string | undefined): Promise<number[]> {
   const { name, partitions } = stage
-  const serde = serdeOf(host, stage)
+  const serde = await serdeOf(host, stage)
   if (!partitions)
     return (await host.backend.readTasks()).filter((row) => row.stage === name).map((row) => row.partition)
   if (!serde || key === undefined) return upTo(partitions)

@@ -79,7 +79,18 @@ export class MemoryApp {
     }
     const tuning = { ...DEFAULT_TUNING, clearMs: Infinity, probeMs: 0, ...this.#options.tuning }
     const onCall: Host['onCall'] = (settled, timeoutMs) => this.#calls.add(settled, callWaitMs ?? timeoutMs)
-    this.host = { ...shared, plan, clock, observer, tuning, screen, onOutput, onCall, newId: this.#newId }
+    this.host = {
+      ...shared,
+      plan,
+      clock,
+      observer,
+      tuning,
+      offline: true,
+      screen,
+      onOutput,
+      onCall,
+      newId: this.#newId,
+    }
     this.instance = new Instance(this.host)
   }
 

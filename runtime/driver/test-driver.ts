@@ -19,6 +19,7 @@ import type { Rewind, RewindOptions } from '../admin/rewind-plan.ts'
 import { pollCommands, shareTraffic } from '../instance/chores.ts'
 import type { Phase } from '../instance/observer.ts'
 import { sendReport } from '../instance/report.ts'
+import { prepareRecord, prepareSink } from '../prepare-serdes.ts'
 import type { RawRecord } from '../record-batch.ts'
 import { userTopics } from '../setup/make-plan.ts'
 import { valueBytes } from '../task/emit.ts'
@@ -166,6 +167,7 @@ class Driver implements TestDriver {
   }
 
   async send<V>(topic: Topic<V>, value: V, options?: SendOptions): Promise<void> {
+    await prepareSink(topic, true)
     return this.sendBytes(topic, valueBytes(topic, value), options)
   }
 
@@ -175,11 +177,13 @@ class Driver implements TestDriver {
       throw new ConfigError('NOT_IN_TOPOLOGY', `The topology does not read topic "${name}".`)
     }
     const { timestamp = this.now, headers = NO_HEADERS } = options
+    await prepareSink(topic, true)
     const key = options.key == null ? null : toBuffer(topic.key.encode(options.key))
     const partitions = this.#partitions(name)
     const partition = options.partition ?? (key ? partitionOf(partitioner, key, partitions) : this.#turn++ % partitions)
     const shape = z.object({ partition: z.int().min(0).lt(partitions), timestamp: z.int() })
     checkOptions('send()', shape, { partition, timestamp })
+    await prepareRecord(topic, { key, value: value === null ? null : toBuffer(value) })
     this.#app.append(name, partition, { key, value, timestamp, headers })
     await this.runTo(this.now)
   }

@@ -14,7 +14,7 @@ export async function pollCommands(instance: Instance): Promise<boolean> {
   for (const seat of instance.seats.all) seat.offer(commands.get(taskName(seat.id)) ?? [])
   const { working } = instance.seats
   for (const { id, task } of working) {
-    task.offer(commands.get(taskName(id)) ?? [])
+    task.commands.offer(commands.get(taskName(id)) ?? [])
     task.holds.offer(asked.has(taskName(id)))
   }
   const due = working.some(({ task }) => task.lettersDue && !task.paused)

@@ -15,6 +15,8 @@ export interface Host {
   readonly logger: Logger
   readonly observer: Observer
   readonly tuning: Tuning
+  /** Serdes must change nothing outside the process. */
+  readonly offline?: boolean
   newId(): string
   screen?(raw: RawRecord): void
   onOutput?(topic: string): void

@@ -29,6 +29,8 @@ export class Seat {
   reopenedFor: readonly number[] = []
   /** Why the task cannot go on. It is tried again from time to time. */
   stop: Error | undefined
+  /** Its task's last step ended with a problem. */
+  reported = false
   retryAt = 0
   openedAt = 0
   /** The checkpoint at which a load last found state missing. */

@@ -61,11 +61,12 @@ export class Worker {
   async #step(seat: Seat, task: Task, cacheBytes: number, draining = false): Promise<void> {
     const { host, problems, halt } = this.#parts
     try {
-      const wasFull = task.holds.full
+      const hadProblem = task.holds.full || seat.reported
       await task.step(cacheBytes, draining)
       if (task.closed) return
+      seat.reported = task.problem !== undefined
       if (task.problem) problems.failed(seat.activity, task.problem)
-      else if (wasFull) problems.passed(seat.activity)
+      else if (hadProblem) problems.passed(seat.activity)
     } catch (error) {
       if (task.closed) return
       // State that has moved means another owner, unless it is missing again after a takeover that found none.

@@ -96,22 +96,27 @@ class LivePublisher implements Publisher {
     this.#lines.set(name, line)
     const spreader = hot && new Spreader(hot)
     const wrap = (subject: string, value: V, given: SendOptions): Parcel => {
-      if (this.#closing) throw closed()
       checkOptions(subject, sendOptions, { ...given })
       const spreadBy = (key: string): string | undefined =>
         spreader?.spreads(key, Date.now()) ? toId(hot?.spreadBy(value as never)) : undefined
       return toParcel(topic, value, given, line.courier.info, spreadBy)
     }
+    const inTurn = async (work: () => Promise<void>): Promise<void> => {
+      if (this.#closing) throw closed()
+      return line.inTurn(topic, work)
+    }
     return {
-      send: async (value, given) => this.#send(line, wrap('send()', value, given)),
-      enqueue: async (transaction, value, given) => this.#enqueue(transaction, name, wrap('enqueue()', value, given)),
+      send: (value, given) => inTurn(() => this.#send(line, wrap('send()', value, given))),
+      enqueue: (transaction, value, given) =>
+        inTurn(() => this.#enqueue(transaction, name, wrap('enqueue()', value, given))),
     }
   }
 
   async flush(options = {}): Promise<void> {
     const { timeout } = checkOptions('flush()', z.strictObject({ timeout: durationOption.prefault('1m') }), options)
     const giveUpAt = performance.now() + timeout
-    while (this.#waitingBytes > 0 || (await this.#drainer?.look()) === false) {
+    const preparing = (): boolean => this.#lines.values().some((line) => line.preparing)
+    while (preparing() || this.#waitingBytes > 0 || (await this.#drainer?.look()) === false) {
       if (this.#stopping.signal.aborted) throw closed()
       if (performance.now() >= giveUpAt) {
         throw new UnavailableError('NOT_FLUSHED', ['Records still wait to be published.', ...this.problems()].join(' '))
@@ -170,7 +175,7 @@ class LivePublisher implements Publisher {
 
   async #close(timeoutMs: number): Promise<void> {
     const { transport, spool } = this.#host
-    const sent = Promise.all([...this.#lines.values()].map(({ idle }) => idle))
+    const sent = Promise.all([...this.#lines.values()].map((line) => line.finished()))
     await Promise.race([sent, sleep(timeoutMs, undefined, { signal: this.#stopping.signal }).catch(() => {})])
     this.#stopping.abort(new UnavailableError('SEND_IN_DOUBT', 'The publisher closed before it knew the outcome.'))
     spool?.close()

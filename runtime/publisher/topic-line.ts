@@ -1,6 +1,8 @@
 import { setImmediate, setTimeout as sleep } from 'node:timers/promises'
 import { FencedError, messageOf, UnavailableError } from '../../core/errors.ts'
+import type { Sink } from '../../core/topic.ts'
 import { COMMIT_UNANSWERED, type Parcel } from '../../state/mysql/spool.ts'
+import { prepareSink } from '../prepare-serdes.ts'
 import { AdvisedPace } from './advised-pace.ts'
 import { Courier } from './courier.ts'
 import type { Drainer } from './drainer.ts'
@@ -29,8 +31,9 @@ function mayPass(error: unknown): boolean {
 /** One process's records for one topic, in the order of their `send`. Each round goes to Kafka, or else to the spool. */
 export class TopicLine {
   readonly courier: Courier
-  /** Resolves once nothing waits. */
-  idle: Promise<void> = Promise.resolve()
+  #idle: Promise<void> = Promise.resolve()
+  /** Set while sends wait for a serde. */
+  preparing: Promise<unknown> | undefined
   readonly #host: PublisherHost
   readonly #drainer: Drainer | undefined
   readonly #topic: string
@@ -45,10 +48,28 @@ export class TopicLine {
     this.#pace = new AdvisedPace(() => host.rates.perSecond(topic))
   }
 
+  /** Calls `send` once the topic's serdes can encode, and not before those who asked earlier. */
+  inTurn(topic: Sink<never>, send: () => Promise<void>): Promise<void> {
+    if (!this.preparing) {
+      const end = (): void => {
+        this.preparing = undefined
+      }
+      this.preparing = prepareSink(topic, false)
+      this.preparing?.then(end, end)
+    }
+    return this.preparing ? this.preparing.then(() => this.inTurn(topic, send)) : send()
+  }
+
   send(parcel: Parcel): Promise<void> {
     const waiting = { parcel, since: performance.now(), ...Promise.withResolvers<void>() }
-    if (this.#waiting.push(waiting) === 1) this.idle = this.#work()
+    if (this.#waiting.push(waiting) === 1) this.#idle = this.#work()
     return waiting.promise
+  }
+
+  /** Resolves once nothing waits. */
+  async finished(): Promise<void> {
+    await this.preparing?.catch(() => {})
+    await this.#idle
   }
 
   async #work(): Promise<void> {

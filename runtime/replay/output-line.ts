@@ -18,6 +18,7 @@ function asJson(bytes: Buffer | null, serde: Serde<unknown> | undefined): string
   const text = isUtf8(bytes) ? bytes.toString() : undefined
   if (text !== undefined && serde && isJsonSerde(serde)) return text
   const decoded = serde && attempt(() => serde.decode(bytes))
+  if (serde?.asJson && decoded !== undefined) return serde.asJson.stringify(decoded)
   if (typeof decoded === 'string') return JSON.stringify(decoded)
   if (text !== undefined && attempt(() => JSON.parse(text)) !== undefined) return text.replace(/[\r\n\t]/g, ' ')
   const shown = decoded instanceof Uint8Array ? undefined : attempt(() => JSON.stringify(decoded))

@@ -6,17 +6,20 @@ import type { DeadLetter } from '../../state/dead-letter.ts'
 import type { KeyCheckStep, SourceStep } from '../../topology/step.ts'
 import type { Topology } from '../../topology/topology.ts'
 import { MemoryApp } from '../driver/memory-app.ts'
+import { prepareRecord, prepareSink } from '../prepare-serdes.ts'
 import type { OutgoingRecord, RawRecord } from '../record-batch.ts'
 import { catalogOf } from '../setup/make-plan.ts'
 import { totalsOf } from '../task/tally.ts'
 import { fieldsOf } from './line-fields.ts'
+import { encodeLine, formsOf } from './line-forms.ts'
 import { outputLine } from './output-line.ts'
 import { OutputOrder } from './output-order.ts'
 import { skipRepartitions } from './skip-repartitions.ts'
 
 /** Carries a record's line number into its dead letter. */
 export const LINE_HEADER = 'line'
-const NO_TIME = -1
+/** Marks a line that cannot be a record. It goes in as JSON, and is dead-lettered with the reason. */
+const REFUSED = -1
 /** Lines are processed, and memory is freed, at least this often. */
 const FLUSH_EVERY = 2000
 /** A punctuator that always sets its deadline again would keep the clock running for ever. */
@@ -73,6 +76,7 @@ export class Replay {
   }
 
   async *run(lines: AsyncIterable<Line>): AsyncGenerator<string> {
+    await prepareSink(this.#source.topic, true)
     try {
       for await (const line of lines) {
         await this.#take(line)
@@ -114,19 +118,22 @@ export class Replay {
     }
   }
 
-  async #take({ number, bytes: value, record: raw }: Line): Promise<void> {
+  async #take({ number, bytes, record: raw }: Line): Promise<void> {
+    const { topic } = this.#source
+    if (raw) await prepareRecord(topic, raw)
+    const { value, json } = formsOf(topic.value, bytes, raw !== undefined)
     const { key, time = raw ? Math.max(0, raw.timestamp) : (this.#app?.clock.now() ?? Date.now()) } = fieldsOf(
-      value,
+      json,
       this.#options,
     )
-    const timestamp = typeof time === 'number' ? Math.floor(time) : NO_TIME
+    const timestamp = typeof time === 'number' && value ? Math.floor(time) : REFUSED
     const record = {
-      key: raw && this.#options.key === undefined ? raw.key : this.#keyOf(key, value),
-      value: raw ? raw.value : value,
+      key: raw && this.#options.key === undefined ? raw.key : this.#keyOf(key, value ?? json),
+      value: raw?.value === null ? null : value && timestamp !== REFUSED ? value : json,
       timestamp,
       headers: [[LINE_HEADER, String(number)] as const, ...(raw?.headers ?? [])],
     }
-    if (!this.#app && timestamp === NO_TIME) return void this.#early.push(record)
+    if (!this.#app && timestamp === REFUSED) return void this.#early.push(record)
     const app = this.#app ?? (await this.#start(timestamp))
     if (timestamp > app.clock.now()) await app.advanceTo(timestamp)
     app.append(this.#source.name, 0, record)
@@ -156,7 +163,11 @@ export class Replay {
       onRecord: (topic, _, record) => this.#output.committed(topic, `${outputLine(topic, sinks.get(topic), record)}\n`),
       onOutput: (topic) => this.#output.emitted(topic),
       screen: ({ timestamp, value }: RawRecord) => {
-        if (timestamp === NO_TIME) throw fieldsOf(value ?? Buffer.alloc(0), this.#options).time
+        if (timestamp !== REFUSED) return
+        const line = value ?? Buffer.alloc(0)
+        const { time } = fieldsOf(line, this.#options)
+        if (time instanceof Error) throw time
+        encodeLine(this.#source.topic.value, line)
       },
     })
     this.#app = app

@@ -17,6 +17,7 @@ import type { RowCache, Slot } from '../../state/row-cache.ts'
 import type { AnyStore, LedgerStore, MapStore, Store, TaskStore } from '../../state/stores.ts'
 import { TASK_KEY, type TaskState } from '../../state/task-state.ts'
 import type { ProcessorStep } from '../../topology/step.ts'
+import { marked } from './delay-mark.ts'
 import type { EventTimer } from './event-timer.ts'
 import { LedgerView } from './ledger-view.ts'
 import { type LookupNeed, type Need, notDeclared } from './needs.ts'
@@ -89,7 +90,7 @@ export class Context implements KeyContext<unknown, string, Record<string, unkno
   }
 
   get delayed(): boolean {
-    return this.#unit.origin.kind === 'letter'
+    return this.#unit.delayed
   }
 
   get held(): boolean {
@@ -174,7 +175,9 @@ export class Context implements KeyContext<unknown, string, Record<string, unkno
 
   release(make: () => unknown, from?: Release['from']): void {
     this.checkOpen()
-    this.#unit.add({ kind: 'release', step: this.#station.step.name, key: this.key, make, from })
+    const unit = this.#unit
+    const origin = from && unit.delayed ? { ...from, headers: marked(unit, from.headers) } : from
+    unit.add({ kind: 'release', step: this.#station.step.name, key: this.key, make, from: origin })
   }
 
   reject(record: KeptRecord<unknown>, error: Error): void {

@@ -1,4 +1,4 @@
-import { MillraceError, messageOf, RecordError } from '../../core/errors.ts'
+import { MillraceError, messageOf, RecordError, StopError } from '../../core/errors.ts'
 import { checkEventTime } from '../../core/event-time.ts'
 import type { Serde } from '../../core/serde.ts'
 import { type AnyRecord, synchronous } from '../../processors/operator.ts'
@@ -31,6 +31,7 @@ function decodeKey(serde: Serde<string>, bytes: Buffer): string {
   try {
     return serde.decode(bytes)
   } catch (error) {
+    if (error instanceof StopError) throw error
     throw new RecordError('BAD_KEY', `The key cannot be read: ${messageOf(error)}`)
   }
 }

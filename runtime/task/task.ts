@@ -1,13 +1,14 @@
 import type { Clock } from '../../core/clock.ts'
-import { RecordError, type StopError } from '../../core/errors.ts'
+import { type MillraceError, RecordError, type StopError } from '../../core/errors.ts'
 import type { Partitioner } from '../../core/partitioner.ts'
 import { MIB } from '../../core/units.ts'
 import type { Dependency } from '../../processors/async/dependency.ts'
-import type { Command, PastProgress, StateChanges, StateReader } from '../../state/backend.ts'
+import type { PastProgress, StateChanges, StateReader } from '../../state/backend.ts'
 import type { DeadLetter, DeadLetterStore } from '../../state/dead-letter.ts'
 import { TaskState } from '../../state/task-state.ts'
 import type { Gate } from '../calls/gate.ts'
 import { awaitedBy, lookupsOf, type StagePlan } from '../plan.ts'
+import { Commands } from './commands.ts'
 import { Executor, type Ran } from './executor.ts'
 import { Holds } from './holds.ts'
 import type { InputFeed } from './input-feed.ts'
@@ -20,6 +21,7 @@ import type { QueueTask } from './queues/queue-station.ts'
 import { Queues } from './queues/queues.ts'
 import { Results } from './results.ts'
 import { Schedule } from './schedule.ts'
+import { type SerdeHost, SerdeWaits } from './serde-waits.ts'
 import { type Counts, totalsOf } from './tally.ts'
 import type { Unit } from './unit.ts'
 import { Wiring, type WiringHost } from './wiring.ts'
@@ -27,7 +29,7 @@ import { Wiring, type WiringHost } from './wiring.ts'
 /** Records that fan out end a step early, so that the memory budget is looked at again. */
 const STEP_OUTPUT_BYTES = 4 * MIB
 
-export interface TaskHost extends IntakeHost, WiringHost {
+export interface TaskHost extends IntakeHost, WiringHost, SerdeHost {
   readonly gates: ReadonlyMap<Dependency, Gate>
   readonly clock: Clock
   readonly backend: StateReader & { readonly deadLetters: DeadLetterStore }
@@ -63,6 +65,7 @@ export class Task {
   readonly schedule: Schedule
   readonly holds: Holds
   readonly queues: Queues
+  readonly commands: Commands
   /** It has done something that no checkpoint has taken. */
   dirty: boolean
   /** Its caches are over their budget, so it needs a step even without work. */
@@ -77,6 +80,7 @@ export class Task {
   readonly #host: TaskHost
   readonly #stagePlan: StagePlan
   readonly #intake: Intake
+  readonly #serdes: SerdeWaits
   readonly #wiring: Wiring
   readonly #executor: Executor
   readonly #recordPace = new Pace(64, 4096)
@@ -85,9 +89,6 @@ export class Task {
   #progress: Progress
   #cutInFlight = false
   #barrier: { readonly time: number; readonly ends: readonly number[] } | undefined
-  #commands: Exclude<Command, { kind: 'reopen' }>[] = []
-  /** A command stays listed until its checkpoint commits. */
-  #knownCommands = new Set<number>()
 
   private constructor(host: TaskHost, stagePlan: StagePlan, partition: number, progress: Progress, state: TaskState) {
     const { clock } = host
@@ -106,12 +107,14 @@ export class Task {
     this.holds = holds
     const wiring = new Wiring(host, stagePlan, partition, state, holds)
     this.#wiring = wiring
+    this.commands = new Commands(wiring.processors)
     this.schedule = new Schedule([...wiring.processors.values()].reverse(), progress, Math.floor(clock.now()))
     this.dirty = this.schedule.isNew
     const letters = new LetterWriter(stage, holds, wiring.counts)
     this.queues = new Queues(this.#forQueues(letters), stagePlan, state.queues, host.gates)
     const parts = { clock, state, wiring, schedule: this.schedule, holds, letters, queues: this.queues }
     this.#executor = new Executor(parts, new Results(host, partition))
+    this.#serdes = new SerdeWaits(host, stagePlan)
     this.#intake = new Intake(host, stagePlan, partition, progress)
     this.feeds = this.#intake.feeds
   }
@@ -130,20 +133,20 @@ export class Task {
     return this.#executor.paused
   }
 
-  /** Why it reads no input, until an operator acts. */
-  get problem(): StopError | undefined {
-    return this.paused ?? this.holds.problem
+  /** Why it reads no input, until an operator acts or a serde is prepared. */
+  get problem(): MillraceError | undefined {
+    return this.paused ?? this.holds.problem ?? this.#serdes.problem
   }
 
   /** It neither reads input nor fires punctuators for now. */
   get stalled(): boolean {
-    return this.paused !== undefined || this.holds.full || this.lettersDue
+    return this.paused !== undefined || this.holds.full || this.lettersDue || !this.#serdes.canEncode
   }
 
   /** Dead letters wait for a pause to end and for room in the queues, as input does. */
   get lettersDue(): boolean {
     const { due, full, hasLooked } = this.holds
-    return due && (!hasLooked || (!this.suspended && (full || this.queues.room > 0)))
+    return due && this.#serdes.canEncode && (!hasLooked || (!this.suspended && (full || this.queues.room > 0)))
   }
 
   get results(): Results {
@@ -156,7 +159,8 @@ export class Task {
 
   /** When it next has work that no input brings. */
   get dueAt(): number {
-    return this.stalled ? Infinity : Math.min(this.queues.dueAt, this.#reading ? this.schedule.dueAt : Infinity)
+    const own = this.stalled ? Infinity : Math.min(this.queues.dueAt, this.#reading ? this.schedule.dueAt : Infinity)
+    return Math.min(own, this.#serdes.dueAt)
   }
 
   /** When a held deadline, a gap or a table join will need a barrier. */
@@ -189,30 +193,20 @@ export class Task {
 
   /** It could read records of this rank or above now. */
   hasInput(rank: number): boolean {
-    return this.#reading && this.#intake.canRead(rank)
+    return this.#taking && this.#intake.canRead(rank)
   }
 
   /** More of its work is about to be done, so a checkpoint would gain by waiting. */
   isBusy(now: number): boolean {
-    return this.#reading && (this.#intake.lagging || this.dueAt <= now)
+    return this.#reading && ((this.#taking && this.#intake.lagging) || this.dueAt <= now)
   }
 
   hasWork(now: number): boolean {
+    if (this.#serdes.dueAt <= now) return true
     if (this.stalled) return !this.paused && this.lettersDue && this.saved
     if (this.crowded || this.dueAt <= now || this.hasInput(this.#intake.firstRank)) return true
-    if (this.#commands.length > 0) return true
-    return this.#reading && (this.#intake.unread.length > 0 || this.#inputError !== undefined)
-  }
-
-  /** `commands` are all that MySQL lists for this task. */
-  offer(commands: readonly Command[]): void {
-    const mine = commands.flatMap((command) => {
-      if (command.kind === 'reopen') return []
-      const deadlines = this.#wiring.processors.get(command.step)?.station.deadlines
-      return deadlines && (command.kind === 'release' || deadlines.has(command.punctuator)) ? command : []
-    })
-    this.#commands.push(...mine.filter(({ id }) => !this.#knownCommands.has(id)))
-    this.#knownCommands = new Set(mine.map(({ id }) => id))
+    if (this.commands.waiting.length > 0) return true
+    return this.#taking && (this.#intake.unread.length > 0 || this.#inputError !== undefined)
   }
 
   /**
@@ -222,12 +216,15 @@ export class Task {
   async step(cacheBytes: number, draining = false): Promise<void> {
     const { backend, clock } = this.#host
     const id = { stage: this.#stagePlan.stage.name, partition: this.#wiring.partition }
+    const couldEncode = this.#serdes.canEncode
+    this.#serdes.review(clock.now())
+    if (!couldEncode) return
     if (this.lettersDue)
       await this.holds.look(backend.deadLetters, id, this.suspended ? undefined : (letters) => this.#rerun(letters))
     else {
       const now = clock.now()
       if (this.queues.dueAt <= now) await this.queues.work(now)
-      if (this.#commands.length > 0 && !draining) await this.#obey(this.#begin(clock.now()))
+      if (this.commands.waiting.length > 0 && !draining) await this.#obey(this.#begin(clock.now()))
       if (this.#reading && !draining) await this.#work()
     }
     if (this.paused) for (const feed of this.feeds) feed.shut(this.paused)
@@ -277,6 +274,11 @@ export class Task {
     return !this.stalled && !this.suspended && !this.awaitsTables && this.queues.room > 0
   }
 
+  /** Punctuators still fire while a serde keeps the input waiting. */
+  get #taking(): boolean {
+    return this.#reading && !this.#serdes.waiting
+  }
+
   #forQueues(letters: LetterWriter): QueueTask {
     const { clock, wake } = this.#host
     return {
@@ -321,7 +323,7 @@ export class Task {
     const { clock } = this.#host
     if (this.#inputError) throw this.#inputError
     if (this.schedule.dueAt <= clock.now()) await this.#fire(clock.now())
-    if (this.schedule.overdue) return
+    if (this.schedule.overdue || this.#serdes.waiting) return
     this.#intake.fill(Math.min(this.#recordPace.limit, this.queues.room), clock.now())
     // The clock is read after the records, so that none is given a time from before it arrived.
     if (this.#intake.unread.length > 0) await this.#process(clock.now())
@@ -334,14 +336,17 @@ export class Task {
     const units: Unit[] = []
     for (const letter of letters) {
       if (letter.state === 'discard') this.results.resolutions.push({ id: letter.id, state: 'discarded' })
-      else units.push(this.#wiring.beginLetter(letter))
+      else {
+        if (this.#serdes.checksInput) await this.#serdes.prepareLetter(letter)
+        units.push(this.#wiring.beginLetter(letter))
+      }
     }
     await this.#run(units, now)
   }
 
   async #obey(now: number): Promise<void> {
     this.dirty = true
-    for (const command of this.#commands.splice(0)) {
+    for (const command of this.commands.waiting.splice(0)) {
       if (this.paused) return
       await this.#executor.run([this.#wiring.beginCommand(command)], now)
       this.results.commands.push(command.id)
@@ -355,16 +360,18 @@ export class Task {
   }
 
   async #process(time: number): Promise<void> {
-    this.dirty = true
     const now = this.#begin(time)
-    this.schedule.lastInputAt = now
     const { unread } = this.#intake
     const units: Unit[] = []
     for (let bytes = 0; units.length < unread.length && bytes < STEP_OUTPUT_BYTES; ) {
+      if (this.#serdes.checksInput && !this.#serdes.canDecode(unread[units.length])) break
       const unit = this.#wiring.begin(unread[units.length])
       units.push(unit)
       bytes += unit.emittedBytes
     }
+    if (units.length === 0) return
+    this.dirty = true
+    this.schedule.lastInputAt = now
     const beginMs = this.#host.clock.now() - time
     const { units: ran, busyMs, waitedMs } = await this.#run(units, now)
     this.#intake.unread = unread.slice(ran)

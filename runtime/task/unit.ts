@@ -118,11 +118,14 @@ export class Unit {
   failure: Failure | undefined
   /** Set if its record has an event time of its own. */
   eventTime: number | undefined
+  /** Its record has been a dead letter or waited behind one, here or at an earlier step. */
+  delayed: boolean
   emittedBytes = 0
   #added = 0
 
   constructor(origin: Unit['origin'], step: string) {
     this.origin = origin
+    this.delayed = origin.kind === 'letter'
     this.firstStep = this.step = step
   }
 

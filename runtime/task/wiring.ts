@@ -14,6 +14,7 @@ import { type Destination, isMixed, type Plan, type StagePlan } from '../plan.ts
 import type { RawRecord } from '../record-batch.ts'
 import type { Traffic } from '../traffic/traffic.ts'
 import { decode } from './decode.ts'
+import { marked, unmarked } from './delay-mark.ts'
 import { toEmit } from './emit.ts'
 import { rowEmitter } from './emit-row.ts'
 import { EventTimer } from './event-timer.ts'
@@ -85,7 +86,7 @@ export class Wiring implements Scope {
       if (step.timestamp) unit.eventTime = -1
       const record = decode(step, arrival.raw, this.now, this.#stagePlan.placement.serde)
       if (step.timestamp) unit.eventTime = record.timestamp
-      this.#receivers.get(step)?.(record)
+      this.#receivers.get(step)?.(step.internal ? this.#unmarked(record) : record)
     } catch (error) {
       unit.fail(error)
     }
@@ -96,7 +97,7 @@ export class Wiring implements Scope {
   beginRelease(release: Release): Unit {
     const { step, key, make, from: { timestamp = this.now, headers = NO_HEADERS } = {} } = release
     return this.#attempt(release, step, () =>
-      this.#flows.get(step)?.forward({ key, value: make(), timestamp, headers }),
+      this.#flows.get(step)?.forward({ key, value: make(), timestamp, headers: unmarked(this.unit, headers) }),
     )
   }
 
@@ -122,7 +123,7 @@ export class Wiring implements Scope {
     return this.#attempt({ kind: 'letter', letter }, step?.name ?? name, () => {
       if (!step) throw noLongerThere(`"${name}"`)
       if ('punctuator' in origin) return this.unit.add(refire(this.processors.get(name), letter, this.now))
-      const record = decodeLetter(step, letter, this.now, this.#stagePlan.placement.serde)
+      const record = this.#unmarked(decodeLetter(step, letter, this.now, this.#stagePlan.placement.serde))
       if (!this.unit.entered) return this.#flows.get(name)?.forward(record)
       if (step.role !== 'source') this.counts.add(this.#entering(step), 1)
       this.#receivers.get(step)?.(record)
@@ -146,6 +147,15 @@ export class Wiring implements Scope {
     return unit
   }
 
+  #marked(record: AnyRecord): AnyRecord {
+    return this.unit.delayed ? { ...record, headers: marked(this.unit, record.headers) } : record
+  }
+
+  #unmarked(record: AnyRecord): AnyRecord {
+    const headers = unmarked(this.unit, record.headers)
+    return headers === record.headers ? record : { ...record, headers }
+  }
+
   #entering({ name }: Step): number {
     return this.counts.counter(countName('in', name))
   }
@@ -163,9 +173,8 @@ export class Wiring implements Scope {
         return rowEmitter(step, this, flow)
       case 'sink': {
         const spreader = step.hot && this.#host.traffic.spreaders.get(step.topic.name)
-        return spreader
-          ? (record) => this.#spread(step.topic, spreader, record)
-          : (record) => this.#emit(step.topic, record)
+        if (spreader) return (record) => this.#spread(step.topic, spreader, this.#marked(record))
+        return (record) => this.#emit(step.topic, step.internal ? this.#marked(record) : record)
       }
       case 'queue':
         return enqueuer(step, this, this.counts, () => this.#host.newId())

@@ -2,7 +2,7 @@ import { formatAddress } from '../../core/address.ts'
 import { ConfigError, MillraceError, UnavailableError } from '../../core/errors.ts'
 import type { MysqlAddress } from './mysql-url.ts'
 
-export const GRANTS = 'SELECT, INSERT, UPDATE, DELETE, CREATE, ALTER, DROP, LOCK TABLES, CREATE VIEW'
+const GRANTS = 'SELECT, INSERT, UPDATE, DELETE, CREATE, ALTER, DROP, LOCK TABLES, CREATE VIEW'
 
 export function serverName(address: MysqlAddress): string {
   return `MySQL at ${formatAddress(address)}`

@@ -6,7 +6,7 @@ export const TOPICS = Object.fromEntries(
     topic(name, { value: json(), tombstones: true }),
   ]),
 )
-export const STATE = 'state'
+const STATE = 'state'
 
 const duration = (ms: number) => `${ms}ms`
 const method = (join: string, suffix = '') => (join === 'inner' ? `join${suffix}` : `${join}Join${suffix}`)

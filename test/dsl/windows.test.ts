@@ -1,4 +1,4 @@
-import { hopping, session, topology, tumbling, windowStore } from 'millrace'
+import { dependency, hopping, session, topology, tumbling, windowStore } from 'millrace'
 import { expect, test } from 'vitest'
 import { partitionOf } from '../../core/partitioner.ts'
 import { readAdminHost } from '../../runtime/admin/admin-host.ts'
@@ -245,3 +245,28 @@ test('closed windows stay closed through a rename and more partitions', async ()
   await stage.settle()
   expect(stage.outputs()).toEqual([1, 3])
 })
+
+test.each([
+  ['an internal topic', (stream) => stream.groupBy('by-key', (_, key) => key)],
+  ['a call', (stream) => stream.mapAsync('call', async (value) => value, { via: dependency('remote') }).groupByKey()],
+])(
+  'a redriven record that misses its window beyond %s is a dead letter again, and others keep their headers',
+  async (_, onward) => {
+    let broken = true
+    const check = (value) => (broken && value === 'bad' ? JSON.parse('{') : true)
+    await using driver = await drive((builder) =>
+      onward(builder.stream(left).filter(check))
+        .window(tumbling('1m'), { grace: '0s' })
+        .count(counts)
+        .toStream()
+        .to(output),
+    )
+    await driver.at(left, 'a', 'bad', 0)
+    await driver.at(left, 'a', 'good', 2 * MINUTE)
+    await driver.at(left, 'a', 'bad', 2 * MINUTE)
+    broken = false
+    await driver.admin.redrive({})
+    expect(await driver.deadLetters()).toMatchObject([{ code: 'WINDOW_CLOSED' }])
+    expect(driver.readRecords(output)).toMatchObject([1, 2].map((value) => ({ value: { value }, headers: [] })))
+  },
+)

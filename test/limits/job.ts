@@ -18,7 +18,9 @@ export const ROOT = join(import.meta.dirname, '..', '..')
 const STALL_MS = 180_000
 const LOG_CHARACTERS = 2000
 
-/** One `millrace run`. */
+const RUN = ['scripts/millrace', 'run', 'examples/warehouse/topology.ts']
+
+/** One process, by default `millrace run`. */
 export class Instance {
   readonly pid: number
   readonly #child: ChildProcess
@@ -27,11 +29,11 @@ export class Instance {
   #log = ''
   #signalled = false
 
-  constructor(env: Variables, port: number) {
+  constructor(env: Variables, port: number, [program, ...args] = RUN) {
     this.port = port
-    this.#child = spawn('scripts/millrace', ['run', 'examples/warehouse/topology.ts'], {
+    this.#child = spawn(program, args, {
       cwd: ROOT,
-      env: { PATH: process.env.PATH, ...env, MILLRACE_HTTP_PORT: `${port}` },
+      env: { PATH: process.env.PATH, ...env, MILLRACE_HTTP_PORT: `${port}`, PORT: `${port}` },
       stdio: ['ignore', 'ignore', 'pipe'],
     })
     this.pid = this.#child.pid as number
@@ -91,7 +93,7 @@ export class Job {
     }
   }
 
-  async start(): Promise<Instance> {
+  async start(command?: string[]): Promise<Instance> {
     if (this.#instances.length === 0) {
       const outputs = ['batches', 'amendments', 'dead-letters'].map((name) => [
         `${this.#namespace}-${name}`,
@@ -99,7 +101,7 @@ export class Job {
       ])
       await createTopics(this.#servers.kafka.brokers, Object.fromEntries(outputs))
     }
-    const instance = new Instance(this.env, await freePort())
+    const instance = new Instance(this.env, await freePort(), command)
     this.#instances.push(instance)
     return instance
   }

@@ -1,9 +1,10 @@
-// Measures takeover time, the time of commands and resident memory on real servers, and fails if one is over its limit. It needs Linux.
+// Measures takeover time, the time of commands, event-loop delay and resident memory on real servers, and fails if one is over its limit. It needs Linux.
 
 import { Argument, Command, Option } from 'commander'
 import { startServers } from '../../bench/servers.ts'
 import { messageOf } from '../../core/errors.ts'
 import { positive } from '../support/positive.ts'
+import { eventLoop } from './event-loop.ts'
 import { describeFigure, type Figure, passes } from './figure.ts'
 import { backlog, openBatches, outage, type Profile } from './memory.ts'
 import { loadOrders, type OrderTopic } from './orders.ts'
@@ -11,7 +12,16 @@ import { reads } from './reads.ts'
 import { takeover } from './takeover.ts'
 
 /** In the order in which they run. The outage is last, since it breaks this script's own connections too. */
-const NAMES = ['takeover-small', 'takeover-large', 'reads', 'reads-wide', 'open-batches', 'backlog', 'outage'] as const
+const NAMES = [
+  'takeover-small',
+  'takeover-large',
+  'reads',
+  'reads-wide',
+  'event-loop',
+  'open-batches',
+  'backlog',
+  'outage',
+] as const
 const SETTINGS = ['default', 'small']
 const BACKLOG_WAREHOUSES = 2000
 
@@ -64,6 +74,8 @@ const scenarios: Record<(typeof NAMES)[number], () => Promise<AsyncIterable<Figu
       await loadOrders(servers, 'wide', scaled(1e6), scaled(1e6), 100),
       'a million keys on 100 partitions',
     ),
+  'event-loop': async () =>
+    eventLoop(servers, await loadOrders(servers, 'embedded', scaled(1e6), scaled(BACKLOG_WAREHOUSES))),
   'open-batches': async () =>
     openBatches(servers, profiles, await loadOrders(servers, 'open', scaled(1e6), scaled(1e6))),
   backlog: async () => backlog(servers, profiles, await sharedBacklog()),

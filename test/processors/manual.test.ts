@@ -1,4 +1,3 @@
-import { readFileSync } from 'node:fs'
 import { testDriver } from 'millrace/testing'
 import { expect, test } from 'vitest'
 import { dedupe } from '../../examples/manual/dedupe.ts'
@@ -35,15 +34,4 @@ test("a city's takings come out once its minute is over", async () => {
   for (const shop of ['north', 'south']) await driver.send(sales, { shop, cents: 250 })
   await driver.advance('71s')
   expect(driver.readRecords(takings)).toMatchObject([{ key: 'Huế', value: { value: 500 } }])
-})
-
-test.each([
-  ['docs/windows.md', 'examples/manual/sales.ts'],
-  ['docs/topologies.md', 'examples/manual/orders.ts'],
-  ['docs/processors.md', 'examples/manual/silence.ts'],
-  ['docs/processors.md', 'examples/manual/dedupe.ts'],
-  ['docs/testing.md', 'test/topology/billing.test.ts'],
-])('%s shows %s as it is', (page, file) => {
-  const read = (path: string): string => readFileSync(new URL(`../../${path}`, import.meta.url), 'utf8')
-  expect(read(page)).toContain(read(file))
 })

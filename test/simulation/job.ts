@@ -4,7 +4,7 @@ export const IDLE_MS = 2000
 export const MAX_WAIT_MS = 9000
 export const MAX_SIZE = 5
 
-export const orders = topic('orders', { value: json() })
+const orders = topic('orders', { value: json() })
 const batches = topic('batches', { value: json() })
 const running = topic('running', { value: json() })
 const copies = topic('copies', { value: json() })

@@ -6,7 +6,7 @@ import { MemoryBackend } from '../../state/memory/memory-backend.ts'
 import type { AnyStore } from '../../state/stores.ts'
 import { TaskState } from '../../state/task-state.ts'
 
-export const START = Date.UTC(2027, 0, 1)
+const START = Date.UTC(2027, 0, 1)
 export const hasher = new IdHasher(Buffer.from('a secret of 16 b'))
 const TASK = { stage: 'main', partition: 0 }
 

@@ -47,7 +47,8 @@ function refuse(message: string): never {
 async function placementOf(host: AdminHost, stage: StageOutline, given: Partitioner | undefined): Promise<Placement> {
   const { name, partitions = 0 } = stage
   const serde =
-    serdeOf(host, stage) ?? refuse(`Stage "${name}" has a key serde of your own. Give its module with --topology.`)
+    (await serdeOf(host, stage)) ??
+    refuse(`Stage "${name}" has a key serde of your own. Give its module with --topology.`)
   const partitioner = (await readSetting<Partitioner>(host.backend, partitionerSetting(name))) ?? given
   if (!partitioner) refuse(`It is not yet known how the keys of stage "${name}" are placed. Say with --partitioner.`)
   if (given && given !== partitioner)

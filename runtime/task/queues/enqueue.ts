@@ -3,6 +3,7 @@ import { encodeValue } from '../../../core/stored-value.ts'
 import { recordBytes } from '../../../state/queue/chunk.ts'
 import type { QueueStep } from '../../../topology/step.ts'
 import { copyHeaders } from '../dead-letter.ts'
+import { marked } from '../delay-mark.ts'
 import type { StepCounts } from '../step-counts.ts'
 import type { Receive } from '../step-flow.ts'
 import { countName } from '../tally.ts'
@@ -20,8 +21,9 @@ export function enqueuer(step: QueueStep, scope: Scope, counts: StepCounts, newI
   const waiting = counts.counter(countName('waiting', step.name))
   const prefix = step.kind === 'mapAsync' ? newId() : undefined
   let made = 0
-  return ({ key, value, timestamp, headers }) => {
+  return ({ key, value, timestamp, headers: given }) => {
     const { unit } = scope
+    const headers = marked(unit, given)
     const record = {
       id: prefix === undefined ? '' : (earlierCall(unit, step.name) ?? `${prefix}-${++made}`),
       key,
