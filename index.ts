@@ -1,3 +1,4 @@
+export type { Bytes } from './core/bytes.ts'
 export type { ColumnType } from './core/column.ts'
 export { ConfigError, MillraceError, RecordError, StopError, TopologyError, UnavailableError } from './core/errors.ts'
 export type { Finding } from './core/finding.ts'
@@ -37,6 +38,7 @@ export { sliding } from './processors/window/sliding.ts'
 export type { Window, Windowed } from './processors/window/window-rows.ts'
 export type { Windows } from './processors/window/windows.ts'
 export type { Admin } from './runtime/admin/admin.ts'
+export type { Advice, TopicAdvice } from './runtime/admin/advisor.ts'
 export type { BatchQuery, ListedBatch } from './runtime/admin/batches.ts'
 export type { Change, ChangeOptions } from './runtime/admin/change.ts'
 export { checkDeploy } from './runtime/admin/check-deploy.ts'
@@ -48,7 +50,7 @@ export type { InputBalance, Reconciliation, StepBalance, TimeRange } from './run
 export type { RepartitionStageOptions } from './runtime/admin/repartition/repartition.ts'
 export type { ResolveOptions } from './runtime/admin/resolve.ts'
 export type { Rewind, RewindOptions } from './runtime/admin/rewind-plan.ts'
-export type { ShedOptions } from './runtime/admin/shed.ts'
+export type { Sheddable, ShedOptions } from './runtime/admin/shed.ts'
 export type { SkipOptions } from './runtime/admin/skip.ts'
 export type { StoredItem } from './runtime/admin/state-queries.ts'
 export type { AppStatus, BreakerStatus, TaskStatus } from './runtime/admin/status.ts'
@@ -57,9 +59,10 @@ export type { StoreInfo } from './runtime/admin/stores.ts'
 export type { Sighting, Trace } from './runtime/admin/trace.ts'
 export { type App, createApp } from './runtime/app.ts'
 export type { AppOptions } from './runtime/app-options.ts'
+export type { BreakerState } from './runtime/calls/breaker.ts'
 export { optionsFromEnv } from './runtime/environment.ts'
 export type { Health } from './runtime/http/http-server.ts'
-export type { StoppedTask } from './runtime/instance/stops.ts'
+export type { Choice, StoppedTask } from './runtime/instance/stops.ts'
 export type { KafkaOptions, KafkaSasl } from './runtime/kafka/kafka-options.ts'
 export {
   createPublisher,
@@ -71,11 +74,11 @@ export type { PublisherOptions, SendOptions } from './runtime/publisher/publishe
 export type { RegistrySerdeOptions } from './runtime/registry/registry-serde.ts'
 export { type SchemaRegistry, type SchemaRegistryOptions, schemaRegistry } from './runtime/registry/schema-registry.ts'
 export type { StartPosition } from './runtime/setup/start-position.ts'
-export type { Advice, TopicAdvice } from './runtime/traffic/advisor.ts'
-export type { BusyKey } from './runtime/traffic/reports.ts'
+export type { BusyKey } from './runtime/task/traffic-reports.ts'
 export type { RecordedChange, TablePart } from './state/backend.ts'
 export type { DeadLetter, LetterState } from './state/dead-letter.ts'
 export type { MysqlOptions } from './state/mysql/mysql-options.ts'
+export type { AnyStore } from './state/stores.ts'
 export {
   type LedgerStore,
   ledgerStore,
@@ -90,8 +93,10 @@ export {
   type WindowStore,
   windowStore,
 } from './state/stores.ts'
+export type { TaskId } from './state/task-id.ts'
 export type { Builder, SourceOptions, TableOptions } from './topology/builder.ts'
 export type { RepartitionOptions } from './topology/callbacks.ts'
+export type { DescribeFormat } from './topology/describe.ts'
 export type {
   BatchStepOptions,
   GlobalTable,

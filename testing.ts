@@ -2,8 +2,8 @@ export {
   type CrashOptions,
   type CrashPoint,
   type DriverOptions,
+  type DriverSendOptions,
   type OutputRecord,
-  type SendOptions,
   type TestDriver,
   testDriver,
 } from './runtime/driver/test-driver.ts'

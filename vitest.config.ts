@@ -4,6 +4,8 @@ export default defineConfig({
   // The rest are Vite's defaults for Node, which setting this option replaces.
   ssr: { resolve: { conditions: ['millrace-source', 'node', 'development|production'] } },
   test: {
+    // More than there are cores, since the integration tests often wait for a server.
+    maxWorkers: 3,
     projects: [
       {
         extends: true,
@@ -20,9 +22,6 @@ export default defineConfig({
           name: 'integration',
           include: ['test/integration/**/*.test.ts'],
           globalSetup: 'test/support/global-setup.ts',
-          // These tests measure deadlines, so each file gets the machine to itself, after the unit tests.
-          fileParallelism: false,
-          sequence: { groupOrder: 1 },
           testTimeout: 180_000,
           hookTimeout: 180_000,
           expect: { poll: { timeout: 60_000, interval: 100 } },

@@ -70,12 +70,12 @@ function readManifest(): { manifest: Manifest; text: string } {
   }
 }
 
-/** Whether making the package a module could change how the user's files are run. */
+/** Whether making the package a module could change how the user's files are run. One with no extension may be a script. */
 function hasScripts(folder: string): boolean {
   return readdirSync(folder, { withFileTypes: true }).some((entry) =>
     entry.isDirectory()
       ? !/^(node_modules|\.git)$/.test(entry.name) && hasScripts(join(folder, entry.name))
-      : /\.[jt]sx?$/.test(entry.name),
+      : /\.[jt]sx?$|^[^.]*[a-z][^.]*$/.test(entry.name),
   )
 }
 
@@ -96,7 +96,9 @@ function completed(manifest: Manifest, isModule: boolean, extension: string, { k
   const scripts = { ...manifest.scripts }
   for (const [name, line] of Object.entries(SCRIPTS)) {
     const script = line.replace('.ts', extension)
-    if (scripts[name] === undefined || scripts[name] === NO_TEST) scripts[name] = script
+    // npm starts server.js unless told otherwise.
+    if (name === 'start' && existsSync('server.js')) kept.push(`way to start, in place of: ${script}`)
+    else if (scripts[name] === undefined || scripts[name] === NO_TEST) scripts[name] = script
     else if (scripts[name] !== script) kept.push(`script "${name}", in place of: ${script}`)
   }
   return {
@@ -115,14 +117,17 @@ function completed(manifest: Manifest, isModule: boolean, extension: string, { k
   }
 }
 
-function projectFiles(extension: string): Record<string, string> {
+function projectFiles(extension: string, { scripts }: Manifest): Record<string, string> {
   const template = (name: string): string => readFileSync(join(ROOT, 'template', name), 'utf8')
   const topology = `topology${extension}`
-  // The test is of our topology, and would fail on the user's.
+  // The test is of our topology, and would fail on the user's, or under another runner.
   const isOurs = !existsSync(topology) || readFileSync(topology, 'utf8') === template('topology.ts')
   return {
     [topology]: template('topology.ts'),
-    ...(isOurs && { [`topology.test${extension}`]: template('topology.test.ts').replace('topology.ts', topology) }),
+    ...(isOurs &&
+      scripts?.test.includes('vitest') && {
+        [`topology.test${extension}`]: template('topology.test.ts').replace('topology.ts', topology),
+      }),
     'sample.ndjson': template('sample.ndjson'),
     'tsconfig.json': `${JSON.stringify(TSCONFIG, undefined, 2)}\n`,
     '.gitignore': 'node_modules/\n',
@@ -135,9 +140,10 @@ export async function initCommand({ json }: SharedOptions): Promise<void> {
   const extension = isModule ? '.ts' : '.mts'
   const outcome: Outcome = { written: [], kept: [] }
   const indent = /^[ \t]+/m.exec(text)?.[0] ?? 2
-  const merged = `${JSON.stringify(completed(manifest, isModule, extension, outcome), undefined, indent)}\n`
+  const full = completed(manifest, isModule, extension, outcome)
+  const merged = `${JSON.stringify(full, undefined, indent)}\n`
 
-  for (const [name, content] of Object.entries(projectFiles(extension))) {
+  for (const [name, content] of Object.entries(projectFiles(extension, full))) {
     if (isTaken(name)) outcome.kept.push(name)
     else {
       writeFileSync(name, content, { flag: 'wx' })

@@ -1,4 +1,5 @@
 import type { Command } from 'commander'
+import { iso } from '../core/describe-time.ts'
 import { busyKeys } from '../runtime/admin/busy-keys.ts'
 import { appCommand, type SharedOptions } from './shared-options.ts'
 import { columns, print } from './terminal.ts'
@@ -16,7 +17,7 @@ export function addKeysCommand(program: Command): void {
         key,
         perSecond,
         Math.round(100 * share),
-        spreadUntil ? new Date(spreadUntil).toISOString() : '-',
+        spreadUntil ? iso(spreadUntil) : '-',
       ])
       return print(columns([['step', 'key', 'per second', '%', 'spread until'], ...rows]))
     })

@@ -1,5 +1,6 @@
 import { isUtf8 } from 'node:buffer'
 import { iso } from '../core/describe-time.ts'
+import { shorten } from '../core/printable.ts'
 import type { DeadLetter } from '../state/dead-letter.ts'
 import { taskName } from '../state/task-id.ts'
 import { fields } from './terminal.ts'
@@ -17,8 +18,7 @@ function text(bytes: Buffer | null): string {
   return value === null ? '(none)' : typeof value === 'string' ? value : `(base64) ${value.base64}`
 }
 
-export const short = (long: string): string =>
-  long.length > SHORT ? `${long.slice(0, SHORT - 3).toWellFormed()}...` : long
+export const short = (long: string): string => shorten(long, SHORT)
 
 export const LETTER_HEADINGS = ['id', 'failed at', 'state', 'attempts', 'step', 'code', 'key', 'error']
 

@@ -1,4 +1,5 @@
 import type { Command } from 'commander'
+import { iso } from '../core/describe-time.ts'
 import { reconcile } from '../runtime/admin/reconcile.ts'
 import { type Reconciliation, sumOf } from '../runtime/admin/reconciliation.ts'
 import { appCommand, EXIT, type SharedOptions } from './shared-options.ts'
@@ -22,8 +23,7 @@ export function addReconcileCommand(program: Command): void {
 }
 
 function describe({ from, to, steps, inputs, imbalances }: Reconciliation): string[] {
-  const time = (ms: number | undefined, otherwise: string): string =>
-    ms === undefined ? otherwise : new Date(ms).toISOString()
+  const time = (ms: number | undefined, otherwise: string): string => (ms === undefined ? otherwise : iso(ms))
   const stepRows = steps.map(({ step, in: taken, passed, dropped, deadLettered, waiting }) => {
     const reasons = [...Object.entries(dropped), ...Object.entries(deadLettered)].map((pair) => pair.join(' '))
     return [

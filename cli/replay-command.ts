@@ -64,7 +64,9 @@ async function runOnce(topology: Topology, read: () => AsyncIterable<Line>, opti
   await pipeline(output, process.stdout, { end: false })
   const summary = await replay.summary()
   report(
-    options.json ? JSON.stringify({ ...summary, firstDeadLetters: undefined }) : describeSummary(summary).join('\n'),
+    options.json
+      ? JSON.stringify({ ...summary, firstDeadLetters: undefined })
+      : describeSummary(summary, options).join('\n'),
   )
 }
 
@@ -82,7 +84,7 @@ function total(counts: Record<string, number>): string {
   return sum === 0 ? '0' : `${sum} (${parts.map(([name, count]) => `${name}: ${count}`).join(', ')})`
 }
 
-function describeSummary(summary: ReplaySummary): string[] {
+function describeSummary(summary: ReplaySummary, { time, key, from }: Options): string[] {
   return [
     `Records read: ${summary.read}`,
     ...Object.entries(summary.written).map(([topic, count]) => `Written to ${topic}: ${count}`),
@@ -93,6 +95,10 @@ function describeSummary(summary: ReplaySummary): string[] {
       return `  ${line ? String(line).replace(/^\d/, 'line $&') : `step ${step}`}: ${error.replaceAll('\n', ' ')}`
     }),
     ...(Object.keys(summary.parked).length > 0 ? [`Parked behind them: ${total(summary.parked)}`] : []),
+    ...(summary.deadLettered.NULL_KEY && !key ? ['Name the field that holds the key with --key.'] : []),
+    ...(summary.read > 1 && !time && !from
+      ? ['All lines came at once. To space them out, name a field with --time.']
+      : []),
     ...(summary.unfinished ? ['The clock was stopped with deadlines left: a punctuator keeps setting new ones.'] : []),
     ...(summary.awaitsEventTime
       ? ['Some state still waits for later records. Set "idle" to close the last windows and joins.']

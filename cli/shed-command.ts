@@ -1,4 +1,5 @@
 import { Argument, type Command, Option } from 'commander'
+import { iso } from '../core/describe-time.ts'
 import { ConfigError } from '../core/errors.ts'
 import { duration } from '../core/units.ts'
 import type { Servers } from '../runtime/admin/admin-host.ts'
@@ -25,7 +26,7 @@ async function sourcesOf({ app, backend, clock }: Servers) {
   return inputs.map(({ topic, rank: own }) => {
     const orders = PRIORITIES.slice(own, rank + 1).flatMap((priority) => shedding[priority] ?? [])
     const [last] = orders.sort((a, b) => b.until - a.until)
-    return { topic, priority: PRIORITIES[own], until: last && new Date(last.until).toISOString(), reason: last?.reason }
+    return { topic, priority: PRIORITIES[own], until: last && iso(last.until), reason: last?.reason }
   })
 }
 

@@ -1,5 +1,6 @@
 import type { Command } from 'commander'
 import { agoText, iso } from '../core/describe-time.ts'
+import { counted } from '../core/printable.ts'
 import { type AppStatus, readStatus } from '../runtime/admin/status.ts'
 import { taskName } from '../state/task-id.ts'
 import { appCommand, EXIT, limitOption, type SharedOptions } from './shared-options.ts'
@@ -52,7 +53,7 @@ function statusLines({
     ({ code, reason }) => `${code ? `[${code}] ` : ''}${reason}`,
   )
   return [
-    `App ${app}: ${instances.length} instances, ${tasks.length} tasks`,
+    `App ${app}: ${counted(instances.length, 'instance')}, ${counted(tasks.length, 'task')}`,
     '',
     ...columns([['task', 'state', 'owner', 'lag', 'last checkpoint'], ...rows]),
     '',

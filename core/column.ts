@@ -31,7 +31,7 @@ export type ValueOf<T extends ColumnType> = T extends `${infer Plain extends key
   : PlainTypes[T & keyof PlainTypes]
 
 /** A value as MySQL writes it out. Bytes are in hex, and times in UTC. */
-export type Cell = string | null
+export type SqlCell = string | null
 
 export type FamilyName = 'boolean' | 'integer' | 'double' | 'decimal' | 'text' | 'bytes' | 'json' | 'date' | 'datetime'
 

@@ -1,8 +1,9 @@
 import { inspect } from 'node:util'
 import { RecordError } from './errors.ts'
+import { HOUR_MS } from './units.ts'
 
 /** An event time further ahead would carry stream time with it, and so close every gap until the clock caught up. */
-const MAX_AHEAD_MS = 3_600_000
+const MAX_AHEAD_MS = HOUR_MS
 
 export function checkEventTime(given: unknown, now: number): number {
   const time = typeof given === 'number' || given instanceof Date ? Math.floor(Number(given)) : Number.NaN

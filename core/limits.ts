@@ -1,10 +1,10 @@
 /** The longest key or sub-key of a grouped stream, in UTF-8 bytes. Both must fit one MySQL index entry. */
 export const MAX_KEY_BYTES = 1024
 
-/** The largest value in a store or a repartition topic, and the most that a source's `maxBytes` can allow. */
+/** The largest value in a store or an internal topic, and the most that a source's `maxBytes` can allow. */
 export const MAX_VALUE_BYTES = 4 * 1024 * 1024
 
-/** The deepest nesting of JSON that is read, and of a value in a store or a repartition topic. */
+/** The deepest nesting of JSON that is read, and of a value in a store or an internal topic. */
 export const MAX_DEPTH = 100
 
 /** The most outputs and processor calls that one record or punctuator call may cause. */

@@ -1,3 +1,4 @@
+import { iso } from './describe-time.ts'
 import { DAY_MS } from './units.ts'
 
 export const PERIODS = ['day', 'month'] as const
@@ -12,5 +13,5 @@ export function periodStart(every: Period, time: number, shift: number): number 
 
 /** As in `2027-01-31`, which sorts with MySQL's text for dates and times. */
 export function dayText(time: number): string {
-  return new Date(time).toISOString().split('T')[0]
+  return iso(time).split('T')[0]
 }

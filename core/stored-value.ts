@@ -143,7 +143,7 @@ export function decodeEdited(bytes: Uint8Array): unknown {
 
 const utf8 = new TextDecoder()
 
-/** For repartition topics. */
+/** For internal topics. */
 export const storedValueSerde: Serde<unknown> = {
   encode: encodeValue,
   decode: (bytes) => decodeValue(utf8.decode(bytes)),

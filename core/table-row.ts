@@ -1,5 +1,5 @@
 import { shortHash } from './bytes.ts'
-import { type Cell, type Column, FAMILIES } from './column.ts'
+import { type Column, FAMILIES, type SqlCell } from './column.ts'
 import { RecordError } from './errors.ts'
 import { MAX_VALUE_BYTES } from './limits.ts'
 import { dayText, periodStart } from './period.ts'
@@ -12,7 +12,7 @@ export interface TableRow {
   /** Equal for rows with one key. */
   readonly id: string
   /** In the order of the table's columns. */
-  readonly cells: readonly Cell[]
+  readonly cells: readonly SqlCell[]
   /** 0 in a table that has none. */
   readonly version: Version
   readonly deletes: boolean
@@ -24,7 +24,7 @@ export interface TableRow {
 
 type Fields = Record<string, unknown>
 
-function toCell(column: Column, value: unknown, table: SqlTable): Cell {
+function toCell(column: Column, value: unknown, table: SqlTable): SqlCell {
   if (value === undefined && column.nullable) return null
   if (value === null && (column.nullable || column.family !== 'json')) return null
   const family = FAMILIES[column.family]
@@ -37,7 +37,7 @@ function toCell(column: Column, value: unknown, table: SqlTable): Cell {
   )
 }
 
-export function rowId(keyCells: readonly Cell[]): string {
+export function rowId(keyCells: readonly SqlCell[]): string {
   return keyCells.length === 1 ? (keyCells[0] as string) : JSON.stringify(keyCells)
 }
 

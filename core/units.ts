@@ -5,11 +5,13 @@ export type Duration = `${number}${'ms' | 's' | 'm' | 'h' | 'd'}`
 export type Retention = Duration | 'forever'
 export type Size = `${number}${'KiB' | 'MiB' | 'GiB'}`
 
-export const DAY_MS = 86_400_000
+export const MINUTE_MS = 60_000
+export const HOUR_MS = 60 * MINUTE_MS
+export const DAY_MS = 24 * HOUR_MS
 export const KIB = 1024
 export const MIB = 1024 * KIB
 
-const MS_PER_UNIT: Record<string, number> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000, d: DAY_MS }
+const MS_PER_UNIT: Record<string, number> = { ms: 1, s: 1000, m: MINUTE_MS, h: HOUR_MS, d: DAY_MS }
 const BYTES_PER_UNIT: Record<string, number> = { KiB: KIB, MiB: MIB, GiB: 1024 * MIB }
 const LONGEST_MS = 36_500 * DAY_MS
 const DURATION_RULE = 'must be a duration from 1ms to 36500d: a number and one of ms, s, m, h, d, such as "5m"'

@@ -59,7 +59,7 @@ export const appOptions = z.strictObject({
   start: startOption.optional(),
   acceptChange: z.string().optional(),
   memory: sizeOption('32MiB').default(DEFAULT_TUNING.memoryBytes),
-  checkpointDelay: durationOption.default(DEFAULT_TUNING.checkpointMs),
+  checkpointDelay: durationOption.default(DEFAULT_TUNING.checkpointDelayMs),
   sessionTimeout: durationOption
     .refine((ms) => ms >= 6000 && ms <= 1_800_000, 'must be from 6s to 30m, as brokers allow')
     .default(DEFAULT_TUNING.sessionTimeoutMs),

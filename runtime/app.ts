@@ -7,6 +7,7 @@ import { type Duration, durationOption } from '../core/units.ts'
 import { isTopology, type Topology } from '../topology/topology.ts'
 import { type Admin, createAdmin } from './admin/admin.ts'
 import { type AdminHost, adminHostOf } from './admin/admin-host.ts'
+import { type Advice, Advisor } from './admin/advisor.ts'
 import { type AppOptions, appOptions } from './app-options.ts'
 import { appLogger } from './default-logger.ts'
 import { startHousekeeping } from './housekeeping.ts'
@@ -18,7 +19,6 @@ import { AppMetrics } from './metrics/app-metrics.ts'
 import { checkEncoders } from './prepare-serdes.ts'
 import { ServerClock } from './server-clock.ts'
 import { appName, makePlan } from './setup/make-plan.ts'
-import { type Advice, Advisor } from './traffic/advisor.ts'
 
 export interface App {
   /** Resolves once connected and checked, without waiting for tasks. If it rejects, nothing is left running. */
@@ -44,6 +44,9 @@ export function createApp(topology: Topology, options: AppOptions): App {
   checkOptions('createApp()', z.custom(isTopology, 'must come from topology()'), topology)
   return new LiveApp(topology, options)
 }
+
+const START_PATIENCE_MS = 30_000
+const SLOW_SERVER = ['KAFKA_TIMEOUT', 'MYSQL_TIMEOUT']
 
 const stopOptions = z.strictObject({ timeout: durationOption.prefault('20s') })
 
@@ -78,8 +81,7 @@ class LiveApp implements App {
 
   start(): Promise<void> {
     if (this.#stopping) return Promise.reject(stopped())
-    this.#starting ??= this.#start().catch(async (error) => {
-      await this.#cleanUp()
+    this.#starting ??= this.#startPatiently().catch((error) => {
       this.#starting = undefined
       throw this.#stopping ? stopped() : error
     })
@@ -123,6 +125,20 @@ class LiveApp implements App {
     throw new ConfigError('NOT_RUNNING', 'The app is not running. Use admin after start() and before stop().')
   }
 
+  /** A server that is only busy, as when every instance starts at once, gets more time than one call allows. */
+  async #startPatiently(): Promise<void> {
+    for (const giveUpAt = performance.now() + START_PATIENCE_MS; ; ) {
+      try {
+        return await this.#start()
+      } catch (error) {
+        await this.#cleanUp()
+        const { code, message } = Object(error)
+        if (!SLOW_SERVER.includes(code) || this.#stopping || performance.now() > giveUpAt) throw error
+        this.#logger.warn({ code }, `${message} Trying again.`)
+      }
+    }
+  }
+
   async #start(): Promise<void> {
     const { kafka, mysql, http, start, acceptChange, memory, checkpointDelay, sessionTimeout, deadLetterRetention } =
       this.#options
@@ -161,7 +177,7 @@ class LiveApp implements App {
     const tuning = {
       ...DEFAULT_TUNING,
       memoryBytes: memory,
-      checkpointMs: checkpointDelay,
+      checkpointDelayMs: checkpointDelay,
       sessionTimeoutMs: sessionTimeout,
     }
     const instance = new Instance({

@@ -5,7 +5,7 @@ import { pollCommands, pollKafka, purger, redriveOwn, shareTraffic } from './ins
 import type { Instance } from './instance/instance.ts'
 import { sendReport } from './instance/report.ts'
 import type { ServerClock } from './server-clock.ts'
-import { SHARE_EVERY_MS } from './traffic/reports.ts'
+import { SHARE_EVERY_MS } from './task/traffic-reports.ts'
 
 /** Runs `chore` every `ms`, counted from the end of its last run. */
 function repeat(clock: Clock, ms: number, chore: () => Promise<void>): Cancel {

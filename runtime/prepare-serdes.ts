@@ -1,6 +1,7 @@
 import { ConfigError } from '../core/errors.ts'
 import type { Serde } from '../core/serde.ts'
 import type { Sink, Topic } from '../core/topic.ts'
+import { policyOf } from '../topology/error-policy.ts'
 import type { Stage } from '../topology/stage.ts'
 import type { Topology } from '../topology/topology.ts'
 import type { RawRecord } from './record-batch.ts'
@@ -27,11 +28,11 @@ export function prepareRecord(
   return forKey || forValue ? Promise.all([forKey, forValue]) : undefined
 }
 
-/** Those of its sinks, and those that place keys for it: in itself, in later stages and in global tables. */
+/** Those of its sinks, and those that place or hold keys for it: in itself, in later stages and in global tables. */
 export function encodersOf(stage: Stage, all: readonly Stage[]): Encoder[] {
   const placesIn = (other: Stage): boolean =>
     other === stage
-      ? stage.grouped
+      ? stage.grouped || policyOf(stage, all) === 'hold-key'
       : stage.lookups.some((store) => other.stores.includes(store)) ||
         stage.sinks.some((sink) => sink.internal && other.sources.some(({ topic }) => topic === sink.topic))
   const encoders = [

@@ -98,7 +98,7 @@ export interface Member {
  * A transactional producer; one call at a time. A transaction is `send` (optional), `sendOffsets`, `commit`. Once
  * a call has failed, every other is refused until `init` succeeds. Only explicit refusals are retried inside.
  */
-export interface Publisher {
+export interface TransactionalPublisher {
   /** Starts a new epoch, which aborts this id's open transaction and fences its earlier users. */
   init(): Promise<void>
   /** Keeps the order within a partition. What can never be published is a `StopError` `UNPUBLISHABLE`. */
@@ -135,7 +135,7 @@ export interface Transport {
   decompress(batch: Buffer): Buffer
   readonly reader: Reader
   join(options: MemberOptions): Member
-  publisher(transactionalId: string): Publisher
+  publisher(transactionalId: string): TransactionalPublisher
   /** Ends every connection and timer, and makes calls in flight reject. It does not leave the group. */
   close(): Promise<void>
 }

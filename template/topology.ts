@@ -1,7 +1,7 @@
 import { json, topic, topology } from 'millrace'
 import { z } from 'zod'
 
-const order = z.object({ id: z.string(), customer: z.string(), cents: z.int() })
+const order = z.object({ id: z.string(), customer: z.string(), cents: z.number().int() })
 
 export const orders = topic('orders', { value: json(order) })
 export const invoices = topic('invoices', { value: json<{ id: string; orders: string[]; cents: number }>() })

@@ -15,6 +15,7 @@ export interface TopologyOptions {
 
 export interface Topology {
   readonly name: string
+  /** For Millrace's own use. Its shape may change in any release. */
   readonly stages: readonly Stage[]
   readonly deadLetterTopic: string | undefined
   describe(format?: DescribeFormat): string

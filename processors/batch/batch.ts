@@ -13,7 +13,7 @@ import {
   type OnSeal,
   type SealReason,
 } from './batch-state.ts'
-import { type Change, OpenBatches } from './open-batches.ts'
+import { type BatchChange, OpenBatches } from './open-batches.ts'
 
 type Outlets<V> = { amendments: Amendment<V> }
 
@@ -56,13 +56,13 @@ export function batch<V>(
   }
 
   /** For an item that is neither pending nor sent. */
-  function admit(context: BatchContext<V>, change: Change<V>): undefined {
+  function admit(context: BatchContext<V>, change: BatchChange<V>): undefined {
     if (!synchronous(cancels?.(change.value))) return void batches.put(context, change)
     remember(context, null, change)
     return context.drop('cancelled')
   }
 
-  function supersede(context: BatchContext<V>, change: Change<V>, known: LedgerEntry<Item<V>>): undefined {
+  function supersede(context: BatchContext<V>, change: BatchChange<V>, known: LedgerEntry<Item<V>>): undefined {
     const [batchId, , previous, ...sent] = known.value()
     if (batchId === null) return admit(context, change)
     const open = batches.get(context)
@@ -80,7 +80,7 @@ export function batch<V>(
     return context.drop('replaced')
   }
 
-  function remember(context: BatchContext<V>, batchId: string | null, change: Change<V>, sent: V[] = []): void {
+  function remember(context: BatchContext<V>, batchId: string | null, change: BatchChange<V>, sent: V[] = []): void {
     context
       .ledger(stores.items)
       .put(change.id, [batchId, change.timestamp, change.value, ...sent], { version: change.version })

@@ -17,7 +17,7 @@ const MAX_ITEMS_BYTES = 8 * MIB
 const ITEM_WRAPPING_BYTES = 54
 
 /** An item as it is to be stored. */
-export interface Change<V> {
+export interface BatchChange<V> {
   readonly id: string
   readonly version: number | undefined
   readonly timestamp: number
@@ -41,7 +41,7 @@ export class OpenBatches<V> {
   }
 
   /** Adds an item, opening a batch if need be. `replaces` is the item's entry if it is pending already. */
-  put(context: BatchContext<V>, change: Change<V>, replaces?: LedgerEntry<Item<V>>): void {
+  put(context: BatchContext<V>, change: BatchChange<V>, replaces?: LedgerEntry<Item<V>>): void {
     const open = this.get(context) ?? this.#open(context)
     const { id, version, timestamp, value } = change
     const bytes = context.ledger(this.#stores.items).put(id, [open.id, timestamp, value], { version, pending: true })

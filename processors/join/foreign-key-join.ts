@@ -3,9 +3,9 @@ import { store as defineStore, mapStore, type Store } from '../../state/stores.t
 import { type OfRecord, type Operator, withValue } from '../operator.ts'
 import type { AnyProcessor, KeptRecord } from '../processor.ts'
 import type { Load, Range } from '../store-views.ts'
-import type { Change, Demand, TableView } from '../table/change.ts'
+import type { Demand, TableChange, TableView } from '../table/change.ts'
 import { keyIn } from '../table/derive.ts'
-import { write } from '../table/materialize.ts'
+import { isOvertaken, write } from '../table/materialize.ts'
 import type { AnyContext } from '../timeline.ts'
 import { type Joiner, type JoinType, UNMATCHED } from './join-type.ts'
 import { joinedValue } from './table-join.ts'
@@ -31,7 +31,7 @@ const PAGE = 256
 /** Takes the left table's changes, with their old values. */
 export function requests(keyOf: OfRecord<unknown>): Operator {
   return (record, flow) => {
-    const { value, old } = record.value as Change
+    const { value, old } = record.value as TableChange
     const subscriber = record.key as string
     const [from, to] = [keyIn(keyOf, old, subscriber), keyIn(keyOf, value, subscriber)]
     if (from !== null && from !== to) flow.forward({ ...record, key: from, value: { subscriber, wanted: false } })
@@ -117,8 +117,7 @@ export function results(store: Store<unknown>, demand: Demand, { type, join, key
       const value = left.read(context)?.value ?? null
       if (keyIn(keyOf, value, key) !== foreignKey) return context.drop('stale')
       const cell = context.state(store)
-      // Later replies may have overtaken one that is redriven.
-      if (context.attempts > 0 && timestamp < (cell.timestamp ?? -1)) return context.drop('stale')
+      if (isOvertaken(context, cell, timestamp)) return context.drop('stale')
       const joined = joinedValue(type, join, value, found, key)
       if (joined === null && cell.timestamp === undefined) return context.drop(UNMATCHED)
       write(context, cell, demand, joined, timestamp)

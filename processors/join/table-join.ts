@@ -1,5 +1,5 @@
 import type { AnyProcessor } from '../processor.ts'
-import { type Change, changeOf, type Demand, type TableView, tableValue } from '../table/change.ts'
+import { changeOf, type Demand, type TableChange, type TableView, tableValue } from '../table/change.ts'
 import { type Joiner, type JoinType, type Side, standsAlone, UNMATCHED } from './join-type.ts'
 
 /** The joined value, or null. A side that has no value is null. */
@@ -26,7 +26,7 @@ export function tableJoin(type: JoinType, join: Joiner, side: Side, other: Table
     stores: other.stores,
     load: () => other.loads,
     process({ key, value: change, timestamp }, context) {
-      const { value, old } = change as Change
+      const { value, old } = change as TableChange
       const found = other.read(context)
       if (!found && (!standsAlone(type, side) || (value === null && old === null))) return context.drop(UNMATCHED)
       const theirs = found?.value ?? null

@@ -5,7 +5,7 @@ import type { Load } from '../store-views.ts'
 import type { AnyContext } from '../timeline.ts'
 
 /** What flows between the steps of a table. Null stands for no value. */
-export interface Change {
+export interface TableChange {
   readonly value: unknown
   /** Only if it is in demand. */
   readonly old?: unknown
@@ -29,7 +29,7 @@ export interface TableView {
   read(context: AnyContext): Stamped | undefined
 }
 
-export function changeOf(demand: Demand, value: unknown, old: () => unknown): Change {
+export function changeOf(demand: Demand, value: unknown, old: () => unknown): TableChange {
   return demand.old ? { value, old: old() } : { value }
 }
 

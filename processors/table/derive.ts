@@ -1,6 +1,6 @@
 import { toKey } from '../../core/key.ts'
 import { type OfRecord, type Operator, synchronous, withValue } from '../operator.ts'
-import { type Change, changeOf, type Demand, type TableView } from './change.ts'
+import { changeOf, type Demand, type TableChange, type TableView } from './change.ts'
 
 /** From one value of a table to one of the next, or to null. */
 export type Derivation = (value: unknown, key: string) => unknown
@@ -19,7 +19,7 @@ export function derivedView(view: TableView, derive: Derivation): TableView {
 /** With `filters`, a change from no value to none is dropped, where the old value is known. */
 export function derivedChanges(derive: Derivation, demand: Demand, filters: boolean): Operator {
   return (record, flow) => {
-    const { value, old } = record.value as Change
+    const { value, old } = record.value as TableChange
     const apply = (given: unknown): unknown => (given === null ? null : derive(given, record.key as string))
     const change = changeOf(demand, apply(value), () => apply(old))
     if (filters && change.value === null && change.old === null) flow.drop('filtered')
@@ -29,7 +29,7 @@ export function derivedChanges(derive: Derivation, demand: Demand, filters: bool
 
 export function changedValues(tombstones: boolean): Operator {
   return (record, flow) => {
-    const { value } = record.value as Change
+    const { value } = record.value as TableChange
     if (value === null && !tombstones) flow.drop('deletion')
     else flow.forward(withValue(record, value))
   }
@@ -44,7 +44,7 @@ export function keyIn(keyOf: OfRecord<unknown>, value: unknown, key: string | nu
 /** A value that changes group leaves the old one first. One that stays is replaced in a single change. */
 export function regroup(keyOf: OfRecord<unknown>): Operator {
   return (record, flow) => {
-    const { value, old } = record.value as Change
+    const { value, old } = record.value as TableChange
     const [from, to] = [keyIn(keyOf, old, record.key), keyIn(keyOf, value, record.key)]
     if (from !== null && from !== to) flow.forward({ ...record, key: from, value: { value: null, old } })
     if (to !== null) flow.forward({ ...record, key: to, value: { value, old: from === to ? old : null } })

@@ -3,7 +3,7 @@ import { type Fold, NULL_VALUE } from '../fold.ts'
 import type { AnyProcessor } from '../processor.ts'
 import type { Cell } from '../store-views.ts'
 import type { AnyContext } from '../timeline.ts'
-import { type Change, changeOf, type Demand, type TableView, tableValue } from './change.ts'
+import { changeOf, type Demand, type TableChange, type TableView, tableValue } from './change.ts'
 
 export function storeView(store: Store<unknown>): TableView {
   return {
@@ -31,14 +31,18 @@ export function write(
   if (demand.changes) context.forward(change, time)
 }
 
+/** A redriven record has lost its place in the order of arrival, so its timestamp decides. */
+export function isOvertaken({ attempts }: AnyContext, cell: Cell<unknown>, timestamp: number): boolean {
+  return attempts > 0 && timestamp < (cell.timestamp ?? -1)
+}
+
 /** Keeps each key's last value, in order of arrival. */
 export function latest(store: Store<unknown>, demand: Demand): AnyProcessor {
   return {
     stores: [store],
     process({ value, timestamp }, context) {
       const cell = context.state(store)
-      // A dead letter has lost its place in that order.
-      if (context.attempts > 0 && timestamp < (cell.timestamp ?? -1)) return context.drop('stale')
+      if (isOvertaken(context, cell, timestamp)) return context.drop('stale')
       write(context, cell, demand, tableValue(value), timestamp)
     },
   }
@@ -63,7 +67,7 @@ export function streamTotals(store: Store<unknown>, demand: Demand, fold: Fold):
 /** Folds a regrouped table's changes: the old value is taken out, and then the new one is added. */
 export function tableTotals(store: Store<unknown>, demand: Demand, fold: Fold): AnyProcessor {
   return folding(store, demand, (before, change, key) => {
-    const { value, old } = change as Change
+    const { value, old } = change as TableChange
     const total = old === null || before === undefined ? before : fold.subtract(before, old, key)
     return value === null ? total : fold.add(total, value, key)
   })

@@ -6,7 +6,7 @@ import { mapStore } from '../../state/stores.ts'
 import type { AnyProcessor } from '../processor.ts'
 import type { Cell, Entry, Load } from '../store-views.ts'
 import { type AnyContext, Timeline } from '../timeline.ts'
-import type { Change, Demand, TableView } from './change.ts'
+import type { Demand, TableChange, TableView } from './change.ts'
 
 export interface SuppressOptions {
   /** In event time, from the first update that is held. Later ones replace it, and do not make it wait longer. */
@@ -21,7 +21,7 @@ export interface Updates<U> {
   replace(held: U, update: U): U
 }
 
-export const TABLE_UPDATES: Updates<Change> = { idOf: () => '', replace: ({ old }, { value }) => ({ value, old }) }
+export const TABLE_UPDATES: Updates<TableChange> = { idOf: () => '', replace: ({ old }, { value }) => ({ value, old }) }
 
 interface Held<U> {
   readonly update: U
@@ -75,7 +75,7 @@ export function suppress<U>(name: string, options: SuppressOptions, updates: Upd
       stores: [...view.stores, store],
       loads: [...view.loads, updateLoad('')],
       read(context) {
-        const change = updateOf(context, '').get()?.update as Change | undefined
+        const change = updateOf(context, '').get()?.update as TableChange | undefined
         if (!change) return view.read(context)
         return change.old === null ? undefined : { value: change.old, timestamp: -1 }
       },

@@ -1,6 +1,6 @@
 import type { KeyWindows } from './key-windows.ts'
 
-/** A way to cut event time into windows. */
+/** A way to cut event time into windows. Its members are for Millrace's own use. */
 export interface Windows<Kind extends 'time' | 'session' = 'time' | 'session'> {
   readonly kind: Kind
   /** With no grace, how far event time must pass a window's end to close it. */

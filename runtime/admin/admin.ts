@@ -5,7 +5,7 @@ import type { RecordedChange } from '../../state/backend.ts'
 import type { DeadLetter } from '../../state/dead-letter.ts'
 import type { LedgerStore, MapStore, Store, WindowStore } from '../../state/stores.ts'
 import { type Choice, type StoppedTask, stoppedTasks } from '../instance/stops.ts'
-import type { BusyKey } from '../traffic/reports.ts'
+import type { BusyKey } from '../task/traffic-reports.ts'
 import type { AdminHost } from './admin-host.ts'
 import {
   type BatchQuery,

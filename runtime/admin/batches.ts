@@ -14,9 +14,10 @@ import {
 import type { Shard } from '../../state/backend.ts'
 import type { TaskId } from '../../state/task-id.ts'
 import { deadlinesName } from '../../topology/step.ts'
-import { type AdminHost, sendCommands } from './admin-host.ts'
+import type { AdminHost } from './admin-host.ts'
 import { type Change, type ChangeOptions, change, changeShape } from './change.ts'
 import { type PlacedStep, partitionsFor, pick, stepsOf } from './locate.ts'
+import { sendCommands } from './send-commands.ts'
 import { findInLedger, ledgerOf, liveItems, readKey, shardsOf, storeOf } from './state-queries.ts'
 import type { StoreInfo } from './stores.ts'
 

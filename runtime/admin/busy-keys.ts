@@ -1,5 +1,5 @@
 import { readSetting } from '../setup/settings.ts'
-import { BUSY_KEYS, type BusyKey, sumReports } from '../traffic/reports.ts'
+import { BUSY_KEYS, type BusyKey, sumReports } from '../task/traffic-reports.ts'
 import type { Servers } from './admin-host.ts'
 
 export async function busyKeys({ backend, clock, awaitReports }: Servers): Promise<BusyKey[]> {

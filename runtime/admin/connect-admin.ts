@@ -14,7 +14,7 @@ import { dropState, renameState } from './reshape-state.ts'
 import { rewind } from './rewind.ts'
 import type { Rewind, RewindOptions } from './rewind-plan.ts'
 
-/** The app's own options will do. What reads offsets or needs the app stopped also needs `kafka`. */
+/** The app's own options will do: it reads `mysql`, `namespace` and `logger`. What reads offsets or needs the app stopped also needs `kafka`. */
 export type ConnectOptions = Partial<AppOptions> & Pick<AppOptions, 'mysql'>
 
 export interface ConnectedAdmin extends Admin, AsyncDisposable {
@@ -42,7 +42,7 @@ const connectOptions = appOptions.partial({ kafka: true }).extend({
 /** An app's `admin` for any process. The app must have started once, and need not be running. */
 export async function connectAdmin(topology: Topology, options: ConnectOptions): Promise<ConnectedAdmin> {
   const { mysql, kafka, namespace } = checkOptions('connectAdmin()', connectOptions, { ...options, topology })
-  const servers = await connectServers(appName(topology, namespace), mysql, kafka)
+  const servers = await connectServers(appName(topology, namespace), mysql, kafka, options.logger)
   const { clock, close } = servers
   let known: { readonly at: number; readonly host: AdminHost } | undefined
   async function hostOf(): Promise<AdminHost> {

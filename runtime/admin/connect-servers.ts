@@ -1,4 +1,4 @@
-import { silentLogger } from '../../core/logger.ts'
+import { type Logger, silentLogger } from '../../core/logger.ts'
 import type { MysqlOptions } from '../../state/mysql/mysql-options.ts'
 import type { KafkaOptions } from '../kafka/kafka-options.ts'
 import { ServerClock } from '../server-clock.ts'
@@ -13,10 +13,11 @@ export async function connectServers(
   app: string,
   mysql: MysqlOptions,
   kafka?: KafkaOptions,
+  logger: Logger = silentLogger,
 ): Promise<ConnectedServers> {
   const { createMysqlBackend } = await import('../../state/mysql/mysql-backend.ts')
-  const backend = createMysqlBackend(app, { ...mysql, migrate: 'verify' }, silentLogger)
-  const transport = kafka && (await import('../kafka/kafka-transport.ts')).createKafkaTransport(kafka, silentLogger)
+  const backend = createMysqlBackend(app, { ...mysql, migrate: 'verify' }, logger)
+  const transport = kafka && (await import('../kafka/kafka-transport.ts')).createKafkaTransport(kafka, logger)
   const clock = new ServerClock(() => backend.now())
   const close = async (): Promise<void> => void (await Promise.all([backend.close(), transport?.close()]))
   try {

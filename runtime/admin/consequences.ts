@@ -1,4 +1,5 @@
 import { within } from '../../core/clock.ts'
+import { iso } from '../../core/describe-time.ts'
 import { messageOf } from '../../core/errors.ts'
 import type { TaskRow } from '../../state/backend.ts'
 import { taskName } from '../../state/task-id.ts'
@@ -126,7 +127,7 @@ async function sentSince(host: AdminHost, rows: readonly TaskRow[]): Promise<str
       host.onProgress?.(`${nameOf(partition)}: ${sample.count} outputs found`)
     }
   }
-  const time = new Date(since).toISOString()
+  const time = iso(since)
   const heading = `${sample.count === MOST_COUNTED ? 'At least ' : ''}${sample.count} outputs were sent after ${time}, which is as far as MySQL goes. What they hold is sent again, under new ids unless the batch is listed above:`
   return sample.count === 0
     ? [`No output has a time after ${time}, which is as far as MySQL goes.`]

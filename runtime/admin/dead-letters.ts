@@ -12,9 +12,10 @@ import {
   type LetterState,
   UNRESOLVED,
 } from '../../state/dead-letter.ts'
-import { awaitTasks, type Servers } from './admin-host.ts'
+import type { Servers } from './admin-host.ts'
 import { approve, type ChangeOptions, changeShape } from './change.ts'
 import { sumOf } from './reconciliation.ts'
+import { awaitTasks } from './send-commands.ts'
 
 const LIST_PAGE = 100
 

@@ -1,11 +1,13 @@
 import { z } from 'zod'
+import { iso } from '../../core/describe-time.ts'
 import { ConfigError } from '../../core/errors.ts'
 import { checkOptions } from '../../core/options.ts'
 import { timeOption } from '../../core/time.ts'
+import { HOUR_MS, MINUTE_MS } from '../../core/units.ts'
 import type { Books } from '../../state/backend.ts'
 import { taskName } from '../../state/task-id.ts'
 import { readOutline, type StageOutline } from '../setup/outline.ts'
-import { HOUR_MS, HOURS_KEPT_MS, MINUTE_MS, MINUTES_KEPT_MS, parseProgress } from '../task/progress.ts'
+import { HOURS_KEPT_MS, MINUTES_KEPT_MS, parseProgress } from '../task/progress.ts'
 import { type CountKind, type Counts, countName, LETTERS_STORED } from '../task/tally.ts'
 import { kafkaOf, type Servers } from './admin-host.ts'
 import { inputPartitions } from './input-partitions.ts'
@@ -74,7 +76,7 @@ function keptTime(time: number | undefined, now: number, round: (steps: number) 
   if (time < now - HOURS_KEPT_MS) {
     throw new ConfigError(
       'RANGE_TOO_OLD',
-      `Counts by time are kept since ${new Date(now - HOURS_KEPT_MS).toISOString()}. Leave "from" out to count from the start.`,
+      `Counts by time are kept since ${iso(now - HOURS_KEPT_MS)}. Leave "from" out to count from the start.`,
     )
   }
   const stepMs = time < now - MINUTES_KEPT_MS ? HOUR_MS : MINUTE_MS

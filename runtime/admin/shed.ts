@@ -1,4 +1,5 @@
 import { z } from 'zod'
+import { iso } from '../../core/describe-time.ts'
 import { checkOptions } from '../../core/options.ts'
 import { type Duration, durationOption } from '../../core/units.ts'
 import { changeControls, type Shedding } from '../setup/controls.ts'
@@ -24,8 +25,7 @@ const shedOptions = changeShape.extend({
 export async function shed(servers: Servers, priority: Sheddable, options: ShedOptions): Promise<Change> {
   const { for: ms, reason } = checkOptions('shed()', shedOptions, { ...options, priority })
   const until = Math.floor(servers.clock.now()) + ms
-  const statement =
-    `Pauses sources of priority ${priority} and below until ${new Date(until).toISOString()}. ${reason}`.trim()
+  const statement = `Pauses sources of priority ${priority} and below until ${iso(until)}. ${reason}`.trim()
   return set(servers, statement, options, (stored) => ({ ...stored, [priority]: { until, reason } }))
 }
 

@@ -2,10 +2,11 @@ import { z } from 'zod'
 import { ConfigError } from '../../core/errors.ts'
 import { checkOptions } from '../../core/options.ts'
 import { nameOf } from '../transport-errors.ts'
-import { type AdminHost, kafkaOf, sendCommands } from './admin-host.ts'
+import { type AdminHost, kafkaOf } from './admin-host.ts'
 import { type Change, type ChangeOptions, change, changeShape } from './change.ts'
 import { inputPartitions, storedOffsets } from './input-partitions.ts'
 import { pick } from './locate.ts'
+import { sendCommands } from './send-commands.ts'
 
 export interface SkipOptions extends ChangeOptions {
   /** Needed if the app reads several, internal ones apart. */

@@ -4,9 +4,10 @@ import { checkOptions } from '../../core/options.ts'
 import type { NewCommand } from '../../state/backend.ts'
 import { taskName } from '../../state/task-id.ts'
 import { changeControls, covers, pauseOf, readControls, WHOLE_APP } from '../setup/controls.ts'
-import { type AdminHost, awaitTasks, sendCommands } from './admin-host.ts'
+import type { AdminHost } from './admin-host.ts'
 import { type Change, type ChangeOptions, change, changeShape } from './change.ts'
 import { pick, stepsOf } from './locate.ts'
+import { awaitTasks, sendCommands } from './send-commands.ts'
 import { type AppStatus, readStatus, type TaskStatus } from './status.ts'
 
 export interface ResumeOptions extends ChangeOptions {

@@ -124,7 +124,7 @@ export class MemoryApp {
   async advanceTo(time: number): Promise<void> {
     await this.clock.advanceTo(time)
     for (const { stop, task } of this.instance?.seats.all ?? []) {
-      const error = stop ?? task?.paused
+      const error = stop ?? task?.stop
       if (error) throw error
     }
   }

@@ -48,7 +48,7 @@ export interface DriverOptions {
   readonly callWait?: Duration
 }
 
-export interface SendOptions {
+export interface DriverSendOptions {
   readonly key?: string | null
   /** The clock's time by default. */
   readonly timestamp?: number
@@ -73,9 +73,9 @@ export interface OutputRecord<V> extends StreamRecord<V, string | null> {
 /** Each call resolves once all that it caused has been processed and published. A stopped task makes it reject. */
 export interface TestDriver extends AsyncDisposable {
   readonly now: number
-  send<V>(topic: Topic<V>, value: NoInfer<V>, options?: SendOptions): Promise<void>
+  send<V>(topic: Topic<V>, value: NoInfer<V>, options?: DriverSendOptions): Promise<void>
   /** Null is a tombstone. */
-  sendBytes<V>(topic: Topic<V>, value: Bytes | null, options?: SendOptions): Promise<void>
+  sendBytes<V>(topic: Topic<V>, value: Bytes | null, options?: DriverSendOptions): Promise<void>
   /** Stops at each deadline on the way. A deadline fires once more than its time has passed. */
   advance(by: Duration): Promise<void>
   /** Loses all that is in memory, then takes the tasks over as a new instance would. */
@@ -166,12 +166,12 @@ class Driver implements TestDriver {
     return Math.floor(this.#app.clock.now())
   }
 
-  async send<V>(topic: Topic<V>, value: V, options?: SendOptions): Promise<void> {
+  async send<V>(topic: Topic<V>, value: V, options?: DriverSendOptions): Promise<void> {
     await prepareSink(topic, true)
     return this.sendBytes(topic, valueBytes(topic, value), options)
   }
 
-  async sendBytes<V>(topic: Topic<V>, value: Bytes | null, options: SendOptions = {}): Promise<void> {
+  async sendBytes<V>(topic: Topic<V>, value: Bytes | null, options: DriverSendOptions = {}): Promise<void> {
     const { name, partitioner = 'java' } = topic
     if (!this.#topology.stages.some(({ sources }) => sources.some((step) => !step.internal && step.name === name))) {
       throw new ConfigError('NOT_IN_TOPOLOGY', `The topology does not read topic "${name}".`)

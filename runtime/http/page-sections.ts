@@ -1,4 +1,5 @@
 import { agoText, dueText } from '../../core/describe-time.ts'
+import { shorten } from '../../core/printable.ts'
 import type { DeadLetter } from '../../state/dead-letter.ts'
 import { taskName } from '../../state/task-id.ts'
 import type { ListedBatch } from '../admin/batches.ts'
@@ -13,8 +14,7 @@ const MUCH_LAG = 1000
 type Column<T> = readonly [heading: string, cell: (row: T) => Content, style?: 'number' | 'text']
 
 export const count = (number: number): string => number.toLocaleString('en')
-const short = (text: string): string =>
-  text.length > TEXT_LENGTH ? `${text.slice(0, TEXT_LENGTH).toWellFormed()}…` : text
+const short = (text: string): string => shorten(text, TEXT_LENGTH)
 
 export function section(heading: string, ...content: Content[]): Markup {
   return html`<section aria-label="${heading}"><h2>${heading}</h2>${content}</section>`

@@ -1,12 +1,14 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import { iso } from '../../core/describe-time.ts'
 import { messageOf } from '../../core/errors.ts'
+import { counted } from '../../core/printable.ts'
+import { MINUTE_MS } from '../../core/units.ts'
 import { UNRESOLVED } from '../../state/dead-letter.ts'
 import type { AdminHost } from '../admin/admin-host.ts'
 import { batchSteps, openBatches } from '../admin/batches.ts'
 import { sumOf } from '../admin/reconciliation.ts'
 import { type AppStatus, readStatus } from '../admin/status.ts'
-import { MINUTE_MS, parseProgress } from '../task/progress.ts'
+import { parseProgress } from '../task/progress.ts'
 import { totalsOf } from '../task/tally.ts'
 import { type Content, html, type Markup } from './html.ts'
 import {
@@ -114,7 +116,7 @@ export class StatusPage {
       stagePicture(stage, (step) => ({ perSecond: rateOf(step), waiting: waiting[step] ?? 0 })),
     )
     return html`<header><h1>${this.#app}</h1>${verdict(status)}
-<span class="soft">${instances.length} instances · ${tasks.length} tasks · lag ${lag} · ${iso(at).slice(0, 19).replace('T', ' ')} UTC</span></header>
+<span class="soft">${counted(instances.length, 'instance')} · ${counted(tasks.length, 'task')} · lag ${lag} · ${iso(at).slice(0, 19).replace('T', ' ')} UTC</span></header>
 ${problemsSection(problems)}${section('Topology', pictures)}${breakersSection(status)}${tasksSection(status)}
 ${batchSteps(host).length > 0 && batchesSection(status, batches)}${lettersSection(status, letters)}`
   }

@@ -1,15 +1,15 @@
 import type { Membership } from '../transport.ts'
 import type { Host } from './host.ts'
 import type { Phase } from './observer.ts'
-import type { Parking } from './parking.ts'
 import type { Publishing } from './publishing.ts'
 import type { WorkingSeat } from './seat.ts'
 import { storeCuts } from './store-cuts.ts'
+import type { TableWaits } from './table-waits.ts'
 
 export interface CheckpointParts {
   readonly host: Host
   readonly publishing: Publishing
-  readonly parking: Parking
+  readonly tableWaits: TableWaits
 }
 
 /**
@@ -17,7 +17,7 @@ export interface CheckpointParts {
  * steps; the tasks may then go on. After a rejection they must be taken over again.
  */
 export async function checkpoint(
-  { host, publishing, parking }: CheckpointParts,
+  { host, publishing, tableWaits }: CheckpointParts,
   seats: readonly WorkingSeat[],
   membership: Membership,
 ): Promise<void> {
@@ -39,7 +39,7 @@ export async function checkpoint(
       }),
     )
     finished('encode')
-    const committed = await storeCuts(host, parking, drafts)
+    const committed = await storeCuts(host, tableWaits, drafts)
     stored = true
     const publications = committed.map(({ seat, task, claim, progress, results, outbox }) => {
       task.acknowledge(progress)

@@ -3,10 +3,10 @@ import { type StagePlan, upstreamOf } from '../plan.ts'
 import type { Membership } from '../transport.ts'
 import type { Budget } from './budget.ts'
 import { checkpoint } from './checkpoint.ts'
-import { Parking } from './parking.ts'
 import { CHECKPOINTING } from './problems.ts'
 import type { WorkingSeat } from './seat.ts'
 import type { Seats } from './seats.ts'
+import { TableWaits } from './table-waits.ts'
 import { type TakeoverParts, takeOver } from './takeover.ts'
 
 const FIRST_BACKOFF_MS = 25
@@ -23,7 +23,7 @@ export interface CheckpointerParts extends TakeoverParts {
 /** Decides when to take over, checkpoint, clear outboxes and release. One of these is in flight at a time. */
 export class Checkpointer {
   busy = false
-  readonly #parking: Parking
+  readonly #tableWaits: TableWaits
   readonly #parts: CheckpointerParts
   /** Stages whose offsets a later stage may be waiting for. */
   readonly #upstream: ReadonlySet<StagePlan>
@@ -35,14 +35,14 @@ export class Checkpointer {
   constructor(parts: CheckpointerParts) {
     const { plan } = parts.host
     this.#parts = parts
-    this.#parking = new Parking(parts)
+    this.#tableWaits = new TableWaits(parts)
     this.#delayMs = this.#delayAfter(0)
     this.#upstream = new Set([...plan.stages.values()].flatMap((stagePlan) => upstreamOf(plan, stagePlan)))
   }
 
   /** Call it between steps. Starts what is due, or returns when to ask again if nothing happens first. */
   tick(now: number, working: readonly WorkingSeat[]): number {
-    return Math.min(this.#parking.tick(now), this.#startDue(now, working))
+    return Math.min(this.#tableWaits.tick(now), this.#startDue(now, working))
   }
 
   /** Call it between steps, until it returns true: the tasks are then checkpointed and given up, as far as they can be. */
@@ -101,7 +101,7 @@ export class Checkpointer {
     const { host, publishing } = this.#parts
     this.#lastCutAt = host.clock.now()
     const dirty = working.filter(({ task }) => task.dirty)
-    const stored = checkpoint({ host, publishing, parking: this.#parking }, dirty, membership).then(() => {
+    const stored = checkpoint({ host, publishing, tableWaits: this.#tableWaits }, dirty, membership).then(() => {
       this.#delayMs = this.#delayAfter(host.clock.now() - this.#lastCutAt)
     })
     // The takeover that follows finds which task's output is at fault.
@@ -110,8 +110,8 @@ export class Checkpointer {
 
   /** A costly checkpoint writes many rows, and waiting longer folds more updates into each. */
   #delayAfter(tookMs: number): number {
-    const { checkpointMs } = this.#parts.host.tuning
-    return Math.min(Math.max(DELAY_PER_COST * tookMs, LEAST_DELAY * checkpointMs), checkpointMs)
+    const { checkpointDelayMs } = this.#parts.host.tuning
+    return Math.min(Math.max(DELAY_PER_COST * tookMs, LEAST_DELAY * checkpointDelayMs), checkpointDelayMs)
   }
 
   async #clear(working: readonly WorkingSeat[]): Promise<void> {

@@ -17,7 +17,7 @@ export async function pollCommands(instance: Instance): Promise<boolean> {
     task.commands.offer(commands.get(taskName(id)) ?? [])
     task.holds.offer(asked.has(taskName(id)))
   }
-  const due = working.some(({ task }) => task.lettersDue && !task.paused)
+  const due = working.some(({ task }) => task.lettersDue && !task.stop)
   if (commands.size > 0 || due) instance.wake()
   return due
 }

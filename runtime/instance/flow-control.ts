@@ -36,7 +36,7 @@ export class FlowControl {
     if (rank !== this.shedRank)
       logger.warn({ priority: PRIORITIES[rank], ...shed }, shed ? 'Shedding' : 'Shedding ended')
     this.shedRank = rank
-    for (const { id, task } of all) if (task) task.suspended = pauseOf(plan.controls, id) !== undefined
+    for (const { id, task } of all) if (task) task.paused = pauseOf(plan.controls, id) !== undefined
     const busiest = this.#preferred.find((each) => each > rank && working.some(({ task }) => task.hasInput(each)))
     const steering = {
       now,

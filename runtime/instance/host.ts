@@ -27,7 +27,7 @@ export interface Tuning {
   /** For caches, fetched records and work not yet checkpointed. */
   readonly memoryBytes: number
   /** The longest that finished work waits for its checkpoint under backlog. */
-  readonly checkpointMs: number
+  readonly checkpointDelayMs: number
   readonly sessionTimeoutMs: number
   /** How long a published outbox is left for the next checkpoint to replace, before it is cleared. */
   readonly clearMs: number
@@ -39,7 +39,7 @@ export interface Tuning {
 
 export const DEFAULT_TUNING: Tuning = {
   memoryBytes: 256 * 1024 * 1024,
-  checkpointMs: 3000,
+  checkpointDelayMs: 3000,
   sessionTimeoutMs: 10_000,
   clearMs: 100,
   probeMs: 20,

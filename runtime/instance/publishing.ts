@@ -1,7 +1,7 @@
 import type { Claim, OutboxBatch } from '../../state/backend.ts'
 import { inputsOf } from '../plan.ts'
 import type { Progress } from '../task/progress.ts'
-import type { GroupOffset, Membership, Publisher } from '../transport.ts'
+import type { GroupOffset, Membership, TransactionalPublisher } from '../transport.ts'
 import type { Host } from './host.ts'
 import { formatMarker } from './marker.ts'
 import type { Phase } from './observer.ts'
@@ -20,7 +20,7 @@ export class Publishing {
   /** Never reused: a later owner fences it, and does not adopt it. */
   readonly transactionalId: string
   readonly #host: Host
-  readonly #publisher: Publisher
+  readonly #publisher: TransactionalPublisher
   /** A claim overwrites the last owner's id, so it is kept here until it has been fenced. */
   readonly #unfenced = new Set<string>()
   #ready = false

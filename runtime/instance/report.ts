@@ -39,8 +39,7 @@ export function conditionOf({ seats, flow, host }: Instance, seat: Seat): TaskCo
   if (stop) return { state: 'stopped', code: codeOf(stop), reason: stop.message.slice(0, REASON_LENGTH).toWellFormed() }
   if (!task || !seats.works(seat)) return { state: 'waiting', reason: 'Its owner is taking it over.' }
   const pause = pauseOf(host.plan.controls, id)
-  if (pause && task.suspended && task.saved)
-    return { state: 'paused', reason: pause.reason || 'An operator paused it.' }
+  if (pause && task.paused && task.saved) return { state: 'paused', reason: pause.reason || 'An operator paused it.' }
   const shed = stagePlan.inputs.filter(({ rank }) => rank <= flow.shedRank).map(({ topic }) => topic.name)
   if (shed.length > 0) return { state: 'running', reason: `Shedding pauses ${shed.join(', ')}.` }
   return { state: 'running', reason: task.queues.room <= 0 ? 'A queue of calls is full.' : undefined }

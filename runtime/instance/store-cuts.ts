@@ -7,8 +7,8 @@ import { Results } from '../task/results.ts'
 import type { Cut, Task } from '../task/task.ts'
 import { type RowWork, writeRows } from '../task/write-rows.ts'
 import type { Host } from './host.ts'
-import type { Parking, Rehearsal } from './parking.ts'
 import type { Seat } from './seat.ts'
+import type { Rehearsal, TableWaits } from './table-waits.ts'
 
 /** A task's cut, ready to be stored. */
 export interface Draft extends Omit<Cut, 'results'> {
@@ -24,22 +24,26 @@ interface Job extends RowWork {
   readonly draft: Draft
 }
 
-/** Commits the drafts together, but for those that cannot write a table, which are parked. Returns what was stored. */
-export async function storeCuts(host: Host, parking: Parking, drafts: readonly Draft[]): Promise<readonly Draft[]> {
+/** Commits the drafts together, but for those that cannot write a table, whose tasks wait. Returns what was stored. */
+export async function storeCuts(
+  host: Host,
+  tableWaits: TableWaits,
+  drafts: readonly Draft[],
+): Promise<readonly Draft[]> {
   const jobs = jobsOf(host, drafts)
-  const park = (job: Job, error: TableError): Promise<readonly Draft[]> => {
+  const leaveOut = (job: Job, error: TableError): Promise<readonly Draft[]> => {
     const rehearsal: Rehearsal = (session, onTable) =>
       writeJobs(host, session, jobsOf(host, [job.draft]), ({ step }) => onTable(step.table))
-    parking.park(job.draft.seat, job.step.table, error, rehearsal)
+    tableWaits.add(job.draft.seat, job.step.table, error, rehearsal)
     return storeCuts(
       host,
-      parking,
+      tableWaits,
       drafts.filter((draft) => draft !== job.draft),
     )
   }
   for (const job of jobs) {
-    const lock = parking.lockOn(job.step.table, job.draft.seat)
-    if (lock) return park(job, lock)
+    const lock = tableWaits.lockOn(job.step.table, job.draft.seat)
+    if (lock) return leaveOut(job, lock)
   }
 
   let current = jobs[0]
@@ -55,7 +59,7 @@ export async function storeCuts(host: Host, parking: Parking, drafts: readonly D
     await host.backend.commit(drafts.map(toCheckpoint), jobs.length > 0 ? writeTables : undefined)
     return stored
   } catch (error) {
-    if (error instanceof TableError) return park(current, error)
+    if (error instanceof TableError) return leaveOut(current, error)
     throw error
   }
 }

@@ -4,7 +4,7 @@ import { BATCH } from '../record-batch.ts'
 import type { PartitionBatch, TopicPartition } from '../transport.ts'
 import { batchTooLarge } from '../transport-errors.ts'
 import { partitionKey } from './by-topic.ts'
-import type { Lane } from './lane.ts'
+import type { Channel } from './channel.ts'
 import type { Leaders } from './leaders.ts'
 import { type Producer, produceRequest } from './produce-request.ts'
 import { outputError } from './publish-errors.ts'
@@ -44,13 +44,13 @@ function nextRound(queues: readonly Unsent[]): Unsent[] {
 /** Writes one epoch's batches to their leaders, and numbers them. */
 export class BatchSender {
   readonly #producer: Producer
-  readonly #lane: Lane
+  readonly #channel: Channel
   readonly #leaders: Leaders
   readonly #sequences = new Map<string, number>()
 
-  constructor(producer: Producer, lane: Lane, leaders: Leaders) {
+  constructor(producer: Producer, channel: Channel, leaders: Leaders) {
     this.#producer = producer
-    this.#lane = lane
+    this.#channel = channel
     this.#leaders = leaders
   }
 
@@ -69,7 +69,7 @@ export class BatchSender {
       batch: batches[0],
       sequence: this.#sequences.get(key) ?? 0,
     }))
-    const { body } = await this.#lane.ask(address, produceRequest(this.#producer, heads), SLOW_REQUEST_TIMEOUT_MS)
+    const { body } = await this.#channel.ask(address, produceRequest(this.#producer, heads), SLOW_REQUEST_TIMEOUT_MS)
     const results = new Map(
       body.responses.flatMap(({ name, partitionResponses }) =>
         partitionResponses.map((result) => [partitionKey(name, result.index), result]),

@@ -1,9 +1,9 @@
 import type { Address } from '../../core/address.ts'
 import type { Feed } from '../transport.ts'
 import { partitionKey } from './by-topic.ts'
+import type { Channel } from './channel.ts'
 import { committedBatches } from './committed-batches.ts'
 import { type FetchBody, type FetchedPartition, type FetchTarget, fetchRequest } from './fetch-request.ts'
-import type { Lane } from './lane.ts'
 import { refusalError, refusalName } from './setback.ts'
 import { SLOW_REQUEST_TIMEOUT_MS } from './timings.ts'
 
@@ -37,7 +37,7 @@ const PAUSED_AFTER_MS = 3000
 /** Fetches the feeds that one broker leads, one request at a time. */
 export class BrokerFetcher {
   readonly #address: Address
-  readonly #lane: Lane
+  readonly #channel: Channel
   readonly #owner: FetcherOwner
   /** Whoever got data goes last, so that each gets its turn at the front of a fetch that cannot hold them all. */
   readonly #subscriptions = new Set<Subscription>()
@@ -45,9 +45,9 @@ export class BrokerFetcher {
   #waking = false
   #longPoll: 'none' | 'waiting' | 'withdrawn' = 'none'
 
-  constructor(address: Address, lane: Lane, owner: FetcherOwner) {
+  constructor(address: Address, channel: Channel, owner: FetcherOwner) {
     this.#address = address
-    this.#lane = lane
+    this.#channel = channel
     this.#owner = owner
   }
 
@@ -82,7 +82,7 @@ export class BrokerFetcher {
   #withdrawLongPoll(): void {
     if (this.#longPoll !== 'waiting') return
     this.#longPoll = 'withdrawn'
-    this.#lane.hangUp()
+    this.#channel.hangUp()
   }
 
   async #run(): Promise<void> {
@@ -126,7 +126,7 @@ export class BrokerFetcher {
     const waitMs = this.#waitMs(targets)
     this.#longPoll = waitMs === LONG_WAIT_MS ? 'waiting' : 'none'
     try {
-      const { body } = await this.#lane.ask(this.#address, fetchRequest(targets, waitMs), SLOW_REQUEST_TIMEOUT_MS)
+      const { body } = await this.#channel.ask(this.#address, fetchRequest(targets, waitMs), SLOW_REQUEST_TIMEOUT_MS)
       if (body.errorCode !== 0) throw refusalError(refusalName(body.errorCode), 'fetch records')
       return body
     } catch (error) {

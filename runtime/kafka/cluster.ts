@@ -1,10 +1,10 @@
 import { metadataV12 } from '@platformatic/kafka'
 import { type Address, formatAddress } from '../../core/address.ts'
 import { ConfigError, messageOf, UnavailableError } from '../../core/errors.ts'
+import { Channel } from './channel.ts'
 import { type KafkaOptions, parseAddress } from './kafka-options.ts'
-import { Lane } from './lane.ts'
 import { Lifetime } from './lifetime.ts'
-import { refusalName, Setback } from './setback.ts'
+import { KAFKA_TIMEOUT, refusalName, Setback } from './setback.ts'
 
 export interface Leader {
   readonly address: Address
@@ -39,7 +39,7 @@ function seedAddress(text: string): Address {
 export class Cluster {
   readonly lifetime = new Lifetime()
   /** For requests that a broker answers at once. */
-  readonly lookups: Lane
+  readonly lookups: Channel
   readonly #options: KafkaOptions
   readonly #seeds: readonly Address[]
   #live: readonly Address[] = []
@@ -49,11 +49,11 @@ export class Cluster {
     this.#options = options
     this.#seeds = options.brokers.map(seedAddress)
     this.#preferred = this.#seeds[0]
-    this.lookups = this.newLane()
+    this.lookups = this.newChannel()
   }
 
-  newLane(): Lane {
-    return new Lane(this.#options, this.lifetime)
+  newChannel(): Channel {
+    return new Channel(this.#options, this.lifetime)
   }
 
   /** The first answer of any broker. If none answers, the error is final: it is not a `Setback`. */
@@ -123,7 +123,7 @@ export class Cluster {
     if (misconfigured) return misconfigured
     const reasons = [...new Set(errors.map(messageOf))].join(' ')
     return new UnavailableError(
-      'KAFKA_UNAVAILABLE',
+      errors.some((error) => Object(error).code === KAFKA_TIMEOUT) ? KAFKA_TIMEOUT : 'KAFKA_UNAVAILABLE',
       `Cannot reach Kafka at ${this.#options.brokers.join(', ')}. ${reasons} ` +
         'Check that the brokers are up, and that the addresses and the TLS and SASL settings match their listener.',
     )

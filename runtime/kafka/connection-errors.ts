@@ -1,7 +1,7 @@
 // The client's errors can hold credentials, so none is passed on, not even as a cause.
 import { AuthenticationError, GenericError, ProtocolError } from '@platformatic/kafka'
 import { ConfigError, MillraceError } from '../../core/errors.ts'
-import { type Outcome, Setback } from './setback.ts'
+import { KAFKA_TIMEOUT, type Outcome, Setback } from './setback.ts'
 
 const TLS_CODE = /CERT|^UNABLE_TO_|^INVALID_CA$|^ERR_(SSL|OSSL|TLS|CRYPTO|INVALID_ARG)_/
 
@@ -22,7 +22,11 @@ export function tlsFailed(broker: string, why: string): ConfigError {
 }
 
 export function noAnswer(broker: string, outcome: Outcome, why: string): Setback {
-  return new Setback(outcome, `No answer from Kafka at ${broker} (${why}).`)
+  return new Setback(
+    outcome,
+    `No answer from Kafka at ${broker} (${why}).`,
+    why === 'timed out' ? KAFKA_TIMEOUT : undefined,
+  )
 }
 
 /** Puts a failure of the client's connection in our terms. */

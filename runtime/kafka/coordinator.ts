@@ -1,8 +1,8 @@
 import { findCoordinatorV4 } from '@platformatic/kafka'
 import type { Address } from '../../core/address.ts'
 import type { Answer, Request } from './broker-connection.ts'
+import type { Channel } from './channel.ts'
 import type { Cluster } from './cluster.ts'
-import type { Lane } from './lane.ts'
 import { refusalError } from './setback.ts'
 
 const KEY_TYPES = { group: 0, 'transactional id': 1 } as const
@@ -22,11 +22,16 @@ export class Coordinator {
   }
 
   /** One attempt. `wanted` can call it off between the lookup and the request, by throwing. */
-  async ask<Body>(lane: Lane, request: Request<Body>, timeoutMs?: number, wanted?: () => void): Promise<Answer<Body>> {
+  async ask<Body>(
+    channel: Channel,
+    request: Request<Body>,
+    timeoutMs?: number,
+    wanted?: () => void,
+  ): Promise<Answer<Body>> {
     const address = this.#address ?? (await this.#find())
     wanted?.()
     try {
-      const answer = await lane.ask(address, request, timeoutMs)
+      const answer = await channel.ask(address, request, timeoutMs)
       this.#address = answer.refusals.some((refusal) => MOVED.includes(refusal)) ? undefined : address
       return answer
     } catch (error) {

@@ -37,8 +37,10 @@ export async function inspectKafka(
   const single = names.filter(
     (name) => Math.min(infos.get(name)?.replicas ?? 1, Number(configs.get(name)?.['min.insync.replicas'])) < 2,
   )
+  const ofGroup = rightsFinding(`group ${group}`, (await describeGroup(cluster, group)).rights, ['Read'])
+  if (names.length === 0) return [ofGroup]
   return [
-    rightsFinding(`group ${group}`, (await describeGroup(cluster, group)).rights, ['Read']),
+    ofGroup,
     ...names.map((name) => rightsFinding(`topic ${name}`, rights.get(name) ?? 0, needs.get(name) ?? [])),
     finding(
       'Kafka elections',

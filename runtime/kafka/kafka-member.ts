@@ -4,6 +4,7 @@ import type { Logger } from '../../core/logger.ts'
 import type { Member, MemberOptions, Membership, TopicPartition } from '../transport.ts'
 import { membershipLost } from '../transport-errors.ts'
 import type { Answer, Request } from './broker-connection.ts'
+import type { Channel } from './channel.ts'
 import type { Cluster } from './cluster.ts'
 import {
   decodeAssignment,
@@ -14,7 +15,6 @@ import {
   subscriptionData,
 } from './consumer-protocol.ts'
 import { Coordinator } from './coordinator.ts'
-import type { Lane } from './lane.ts'
 import { refusalError, Setback, wasRefused } from './setback.ts'
 import { REQUEST_TIMEOUT_MS, rebalanceTimeoutMs } from './timings.ts'
 import { TroubleLog } from './trouble-log.ts'
@@ -30,7 +30,7 @@ export class KafkaMember implements Member {
   readonly #logger: Logger
   readonly #trouble: TroubleLog
   readonly #coordinator: Coordinator
-  readonly #lane: Lane
+  readonly #channel: Channel
   #memberId = ''
   /** From the end of one join until the next is sent. */
   #membership: Membership | undefined
@@ -45,7 +45,7 @@ export class KafkaMember implements Member {
     this.#logger = logger
     this.#trouble = new TroubleLog(logger, `take part in group "${options.group}"`)
     this.#coordinator = new Coordinator(cluster, 'group', options.group)
-    this.#lane = cluster.newLane()
+    this.#channel = cluster.newChannel()
     this.rejoin()
   }
 
@@ -155,7 +155,7 @@ export class KafkaMember implements Member {
     // Short enough to try a second connection within the session.
     const timeoutMs = Math.min(Math.max(sessionTimeoutMs / 3, 1000), REQUEST_TIMEOUT_MS)
     const { refusals } = await this.#coordinator.ask(
-      this.#lane,
+      this.#channel,
       (to) => heartbeatV4.api.async(to, group, membership.generation, membership.memberId, null),
       timeoutMs,
       () => this.#require(this.#membership === membership),
@@ -169,7 +169,7 @@ export class KafkaMember implements Member {
   /** For the requests that the coordinator holds until the other members are ready. */
   #askPatiently<Body>(request: Request<Body>): Promise<Answer<Body>> {
     const timeoutMs = rebalanceTimeoutMs(this.#options.sessionTimeoutMs) + REQUEST_TIMEOUT_MS
-    return this.#coordinator.ask(this.#lane, request, timeoutMs, () => this.#require(this.#active))
+    return this.#coordinator.ask(this.#channel, request, timeoutMs, () => this.#require(this.#active))
   }
 
   #require(stillWanted: boolean): void {
@@ -188,11 +188,13 @@ export class KafkaMember implements Member {
     const { group } = this.#options
     const { lifetime } = this.#cluster
     // The coordinator may be holding a join on this connection.
-    this.#lane.hangUp()
+    this.#channel.hangUp()
     if (this.#memberId === '') return
     const members = [{ memberId: this.#memberId, groupInstanceId: null, reason: null }]
     const attempt = async (): Promise<void> => {
-      const { refusals } = await this.#coordinator.ask(this.#lane, (to) => leaveGroupV5.api.async(to, group, members))
+      const { refusals } = await this.#coordinator.ask(this.#channel, (to) =>
+        leaveGroupV5.api.async(to, group, members),
+      )
       this.#accepted(refusals[0], 'let a member leave')
     }
     try {
@@ -201,7 +203,7 @@ export class KafkaMember implements Member {
       const outlook = `Cannot leave group "${group}", so the others take over only after the session timeout.`
       if (!lifetime.ended) this.#logger.warn({}, `${outlook} ${messageOf(error)}`)
     } finally {
-      this.#lane.hangUp()
+      this.#channel.hangUp()
     }
   }
 }

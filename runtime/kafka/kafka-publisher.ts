@@ -6,14 +6,14 @@ import {
   txnOffsetCommitV3,
 } from '@platformatic/kafka'
 import { FencedError } from '../../core/errors.ts'
-import type { GroupOffset, Membership, PartitionBatch, Publisher } from '../transport.ts'
+import type { GroupOffset, Membership, PartitionBatch, TransactionalPublisher } from '../transport.ts'
 import { membershipLost, publisherNotReady } from '../transport-errors.ts'
 import { BatchSender, toUnsent, type Unsent } from './batch-sender.ts'
 import type { Request } from './broker-connection.ts'
 import { byTopic } from './by-topic.ts'
+import type { Channel } from './channel.ts'
 import type { Cluster } from './cluster.ts'
 import { Coordinator } from './coordinator.ts'
-import type { Lane } from './lane.ts'
 import { Leaders } from './leaders.ts'
 import type { Producer } from './produce-request.ts'
 import { outputError, outputNotFound, transactionError } from './publish-errors.ts'
@@ -30,18 +30,18 @@ interface Epoch extends Producer {
 const OUT_OF_DATE = ['ILLEGAL_GENERATION', 'UNKNOWN_MEMBER_ID', 'REBALANCE_IN_PROGRESS', 'GROUP_ID_NOT_FOUND']
 
 /** The request versions are pinned: later ones of AddPartitionsToTxn are for brokers, and need their rights. */
-export class KafkaPublisher implements Publisher {
+export class KafkaPublisher implements TransactionalPublisher {
   readonly #cluster: Cluster
-  readonly #lane: Lane
+  readonly #channel: Channel
   readonly #id: string
   readonly #leaders: Leaders
   readonly #coordinator: Coordinator
   readonly #groups = new Map<string, Coordinator>()
   #epoch: Epoch | undefined
 
-  constructor(cluster: Cluster, lane: Lane, transactionalId: string) {
+  constructor(cluster: Cluster, channel: Channel, transactionalId: string) {
     this.#cluster = cluster
-    this.#lane = lane
+    this.#channel = channel
     this.#id = transactionalId
     this.#leaders = new Leaders(cluster, outputNotFound)
     this.#coordinator = new Coordinator(cluster, 'transactional id', transactionalId)
@@ -75,7 +75,7 @@ export class KafkaPublisher implements Publisher {
       this.#ask('start an epoch', (to) => initProducerIdV4.api.async(to, this.#id, TRANSACTION_TIMEOUT_MS, -1n, -1)),
     )
     const producer = { transactionalId: this.#id, producerId, producerEpoch }
-    const sender = new BatchSender(producer, this.#lane, this.#leaders)
+    const sender = new BatchSender(producer, this.#channel, this.#leaders)
     this.#epoch = { ...producer, sender, enlisted: new Set(), open: false }
   }
 
@@ -131,7 +131,7 @@ export class KafkaPublisher implements Publisher {
   }
 
   async #ask<Body>(action: string, request: Request<Body>): Promise<Body> {
-    const { body, refusals } = await this.#coordinator.ask(this.#lane, request, SLOW_REQUEST_TIMEOUT_MS)
+    const { body, refusals } = await this.#coordinator.ask(this.#channel, request, SLOW_REQUEST_TIMEOUT_MS)
     if (refusals.length > 0) throw transactionError(this.#id, refusals[0], action)
     return body
   }
@@ -144,7 +144,7 @@ export class KafkaPublisher implements Publisher {
     const transaction = { transactionalId, producerId, producerEpoch, verifyOnly: false, topics }
     epoch.open = true
     const { body, refusals } = await this.#coordinator.ask(
-      this.#lane,
+      this.#channel,
       (to) => addPartitionsToTxnV3.api.async(to, [transaction]),
       SLOW_REQUEST_TIMEOUT_MS,
     )
@@ -181,7 +181,7 @@ export class KafkaPublisher implements Publisher {
       committedMetadata: metadata,
     }))
     const { refusals } = await coordinator.ask(
-      this.#lane,
+      this.#channel,
       (to) =>
         txnOffsetCommitV3.api.async(to, this.#id, group, producerId, producerEpoch, generation, memberId, null, topics),
       SLOW_REQUEST_TIMEOUT_MS,

@@ -127,7 +127,7 @@ export class KafkaReader implements Reader {
     // An older epoch for a feed that is being read comes from a broker that lags.
     if (!this.#isCurrent(subscription) || (subscription.fetcher && epoch <= subscription.leaderEpoch)) return
     const broker = formatAddress(address)
-    const fetcher = this.#fetchers.get(broker) ?? new BrokerFetcher(address, this.#cluster.newLane(), this.#owner)
+    const fetcher = this.#fetchers.get(broker) ?? new BrokerFetcher(address, this.#cluster.newChannel(), this.#owner)
     this.#fetchers.set(broker, fetcher)
     subscription.leaderEpoch = epoch
     if (subscription.fetcher === fetcher) return

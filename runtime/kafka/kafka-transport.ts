@@ -28,7 +28,7 @@ export function createKafkaTransport(options: KafkaOptions, logger: Logger): Kaf
   const offsets = new Offsets(cluster)
   const topics = new Topics(cluster, offsets)
   // Shared, because a publisher that is made only to fence another is never closed.
-  const publishing = cluster.newLane()
+  const publishing = cluster.newChannel()
   return {
     describeTopics: (names) => topics.describe(names),
     createInternalTopic: (name, shape) => topics.createInternal(name, shape),

@@ -1,5 +1,5 @@
 import { setMaxListeners } from 'node:events'
-import { setTimeout as sleep } from 'node:timers/promises'
+import { pause } from '../../core/pause.ts'
 import { transportClosed } from '../transport-errors.ts'
 import { Setback } from './setback.ts'
 import { RETRY_BUDGET_MS } from './timings.ts'
@@ -35,7 +35,7 @@ export class Lifetime {
 
   /** Never rejects: it resolves early if the transport closes. */
   pause(ms: number): Promise<void> {
-    return sleep(ms, undefined, { signal: this.signal }).catch(() => {})
+    return pause(ms, this.signal)
   }
 
   /** Repeats an attempt after each setback, at growing intervals. Once the budget is spent, throws the last one. */

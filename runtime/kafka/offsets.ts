@@ -3,9 +3,9 @@ import { UnavailableError } from '../../core/errors.ts'
 import type { GroupOffset, PartitionOffset, TopicPartition } from '../transport.ts'
 import { nameOf, offsetsUnstable } from '../transport-errors.ts'
 import { byTopic, partitionKey } from './by-topic.ts'
+import type { Channel } from './channel.ts'
 import type { Cluster } from './cluster.ts'
 import { Coordinator } from './coordinator.ts'
-import type { Lane } from './lane.ts'
 import { Leaders } from './leaders.ts'
 import { refusalError, throwWorst } from './setback.ts'
 import { REPLICATION_TIMEOUT_MS, SLOW_REQUEST_TIMEOUT_MS, STABLE_READ_MS } from './timings.ts'
@@ -30,12 +30,12 @@ export class Offsets {
   readonly #cluster: Cluster
   readonly #leaders: Leaders
   /** A purge waits for the followers. */
-  readonly #purges: Lane
+  readonly #purges: Channel
 
   constructor(cluster: Cluster) {
     this.#cluster = cluster
     this.#leaders = new Leaders(cluster)
-    this.#purges = cluster.newLane()
+    this.#purges = cluster.newChannel()
   }
 
   async list(partitions: readonly TopicPartition[], at: 'earliest' | 'latest' | number): Promise<number[]> {

@@ -7,13 +7,15 @@ import { ConfigError, UnavailableError } from '../../core/errors.ts'
  */
 export type Outcome = 'busy' | 'refused' | 'unknown'
 
+export const KAFKA_TIMEOUT = 'KAFKA_TIMEOUT'
+
 /** A failure that another attempt may get past. */
 export class Setback extends UnavailableError {
   override readonly name = 'UnavailableError'
   readonly outcome: Outcome
 
-  constructor(outcome: Outcome, message: string) {
-    super('KAFKA_UNAVAILABLE', message)
+  constructor(outcome: Outcome, message: string, code = 'KAFKA_UNAVAILABLE') {
+    super(code, message)
     this.outcome = outcome
   }
 }

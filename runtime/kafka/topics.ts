@@ -108,8 +108,8 @@ export class Topics {
   }
 
   #askSlowly<Body>(address: Address, request: Request<Body>): Promise<Answer<Body>> {
-    const lane = this.#cluster.newLane()
-    return lane.ask(address, request, SLOW_REQUEST_TIMEOUT_MS).finally(() => lane.hangUp())
+    const channel = this.#cluster.newChannel()
+    return channel.ask(address, request, SLOW_REQUEST_TIMEOUT_MS).finally(() => channel.hangUp())
   }
 
   async #awaitServed(name: string, least: number): Promise<void> {

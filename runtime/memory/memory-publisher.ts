@@ -1,5 +1,5 @@
 import { BatchReader } from '../record-batch.ts'
-import type { GroupOffset, Membership, PartitionBatch, Publisher, TopicInfo } from '../transport.ts'
+import type { GroupOffset, Membership, PartitionBatch, TopicInfo, TransactionalPublisher } from '../transport.ts'
 import { batchTooLarge, membershipLost, outputMissing, publisherNotReady, unpublishable } from '../transport-errors.ts'
 import type { MemoryBroker } from './memory-broker.ts'
 import type { MemoryLink } from './memory-link.ts'
@@ -17,7 +17,7 @@ function checkAccepted(output: PartitionBatch, info: TopicInfo, now: number): vo
   }
 }
 
-export class MemoryPublisher implements Publisher {
+export class MemoryPublisher implements TransactionalPublisher {
   readonly #broker: MemoryBroker
   readonly #link: MemoryLink
   readonly #id: string

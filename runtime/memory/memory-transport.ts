@@ -6,10 +6,10 @@ import type {
   Member,
   MemberOptions,
   PartitionOffset,
-  Publisher,
   Reader,
   TopicInfo,
   TopicPartition,
+  TransactionalPublisher,
   Transport,
 } from '../transport.ts'
 import { nameOf, offsetsUnstable } from '../transport-errors.ts'
@@ -103,7 +103,7 @@ export class MemoryTransport implements Transport {
     return new MemoryMember(this.#broker.clock, this.#broker.group(options.group), this.#link, options)
   }
 
-  publisher(transactionalId: string): Publisher {
+  publisher(transactionalId: string): TransactionalPublisher {
     return new MemoryPublisher(this.#broker, this.#link, transactionalId)
   }
 

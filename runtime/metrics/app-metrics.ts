@@ -1,11 +1,11 @@
 import { Counter, collectDefaultMetrics, Gauge, Histogram, Registry } from 'prom-client'
 import type { RecordedMetric } from '../../processors/metric.ts'
 import type { Topology } from '../../topology/topology.ts'
+import type { Advice } from '../admin/advisor.ts'
 import type { CallOutcome } from '../calls/gate.ts'
 import type { Instance } from '../instance/instance.ts'
 import type { Observer, Phase } from '../instance/observer.ts'
 import { type CountKind, countName, parseCountName, type Tally } from '../task/tally.ts'
-import type { Advice } from '../traffic/advisor.ts'
 import { ageGauge, GAUGES, type GaugeSpec } from './gauges.ts'
 
 export type MetricsRegistry = Registry

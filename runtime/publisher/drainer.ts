@@ -1,4 +1,4 @@
-import { setTimeout as sleep } from 'node:timers/promises'
+import { pause } from '../../core/pause.ts'
 import type { Spool, SpoolTurn } from '../../state/mysql/spool.ts'
 import { AdvisedPace } from './advised-pace.ts'
 import { Courier } from './courier.ts'
@@ -69,7 +69,7 @@ export class Drainer {
     while (!signal.aborted) {
       await this.look()
       if (this.reachable) for (const topic of this.#waiting) void this.#drain(topic)
-      await sleep(this.reachable ? POLL_MS : RETRY_MS, undefined, { signal }).catch(() => {})
+      await pause(this.reachable ? POLL_MS : RETRY_MS, signal)
     }
   }
 
@@ -95,7 +95,7 @@ export class Drainer {
     } catch (error) {
       route.courier.abandon()
       if (!signal.aborted) problems.failed(`draining ${topic}`, error)
-      await sleep(RETRY_MS, undefined, { signal }).catch(() => {})
+      await pause(RETRY_MS, signal)
     }
     route.draining = false
   }

@@ -2,7 +2,7 @@ import { toBuffer } from '../../core/bytes.ts'
 import { checkTimestamp } from '../../core/event-time.ts'
 import { toKey } from '../../core/key.ts'
 import type { Sink } from '../../core/topic.ts'
-import { MIB } from '../../core/units.ts'
+import { HOUR_MS, MIB } from '../../core/units.ts'
 import type { Parcel } from '../../state/mysql/spool.ts'
 import { BatchWriter, sizeAlone } from '../record-batch.ts'
 import { checkAccepted, ownBytes, valueBytes } from '../task/emit.ts'
@@ -10,7 +10,7 @@ import type { TopicInfo } from '../transport.ts'
 import type { SendOptions } from './publisher-options.ts'
 
 /** A broker's defaults, which stand in until Kafka has described the topic. */
-const USUAL_LIMITS = { maxBatchBytes: MIB, compacted: false, maxFutureMs: 3_600_000, maxPastMs: Infinity }
+const USUAL_LIMITS = { maxBatchBytes: MIB, compacted: false, maxFutureMs: HOUR_MS, maxPastMs: Infinity }
 
 /** Encodes a record, and refuses now what Kafka would refuse once the caller has gone. */
 export function toParcel<V>(

@@ -2,7 +2,7 @@ import type { Spool } from '../../state/mysql/spool.ts'
 import type { Problems } from '../instance/problems.ts'
 import type { KafkaTransport } from '../kafka/kafka-transport.ts'
 import type { PublisherMetrics } from '../metrics/publisher-metrics.ts'
-import type { AdvisedRates } from './advised-pace.ts'
+import type { AdvisedRates } from './advised-rates.ts'
 import type { PublisherSettings } from './publisher-options.ts'
 
 /** The most records in one transaction. */

@@ -1,8 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises'
+import { deserialize, serialize } from 'node:v8'
 import { z } from 'zod'
 import { ConfigError, UnavailableError } from '../../core/errors.ts'
 import { toId } from '../../core/key.ts'
 import { checkOptions } from '../../core/options.ts'
+import { pause } from '../../core/pause.ts'
 import { type HotKeyOptions, hotKeyOptions, Spreader } from '../../core/spreader.ts'
 import type { Sink } from '../../core/topic.ts'
 import { type Duration, durationOption } from '../../core/units.ts'
@@ -11,7 +13,7 @@ import type { Parcel } from '../../state/mysql/spool.ts'
 import { appLogger } from '../default-logger.ts'
 import { Problems } from '../instance/problems.ts'
 import { PublisherMetrics } from '../metrics/publisher-metrics.ts'
-import { AdvisedRates } from './advised-pace.ts'
+import { AdvisedRates } from './advised-rates.ts'
 import { Drainer } from './drainer.ts'
 import { toParcel } from './parcel.ts'
 import type { PublisherHost } from './publisher-host.ts'
@@ -101,22 +103,30 @@ class LivePublisher implements Publisher {
         spreader?.spreads(key, Date.now()) ? toId(hot?.spreadBy(value as never)) : undefined
       return toParcel(topic, value, given, line.courier.info, spreadBy)
     }
-    const inTurn = async (work: () => Promise<void>): Promise<void> => {
+    const inTurn = async (value: V, given: SendOptions, work: (value: V, given: SendOptions) => Promise<void>) => {
       if (this.#closing) throw closed()
-      return line.inTurn(topic, work)
+      if (!line.prepare(topic)) return work(value, given)
+      // The caller may change its objects while they wait.
+      const copy = serialize([value, given])
+      const release = this.#reserve(copy.length)
+      try {
+        for (let wait = line.prepare(topic); wait; wait = line.prepare(topic)) await wait
+      } finally {
+        release()
+      }
+      return work(...(deserialize(copy) as [V, SendOptions]))
     }
     return {
-      send: (value, given) => inTurn(() => this.#send(line, wrap('send()', value, given))),
+      send: (value, given) => inTurn(value, given, (...record) => this.#send(line, wrap('send()', ...record))),
       enqueue: (transaction, value, given) =>
-        inTurn(() => this.#enqueue(transaction, name, wrap('enqueue()', value, given))),
+        inTurn(value, given, (...record) => this.#enqueue(transaction, name, wrap('enqueue()', ...record))),
     }
   }
 
   async flush(options = {}): Promise<void> {
     const { timeout } = checkOptions('flush()', z.strictObject({ timeout: durationOption.prefault('1m') }), options)
     const giveUpAt = performance.now() + timeout
-    const preparing = (): boolean => this.#lines.values().some((line) => line.preparing)
-    while (preparing() || this.#waitingBytes > 0 || (await this.#drainer?.look()) === false) {
+    while (this.#waitingBytes > 0 || (await this.#drainer?.look()) === false) {
       if (this.#stopping.signal.aborted) throw closed()
       if (performance.now() >= giveUpAt) {
         throw new UnavailableError('NOT_FLUSHED', ['Records still wait to be published.', ...this.problems()].join(' '))
@@ -143,7 +153,8 @@ class LivePublisher implements Publisher {
     return this.#host.metrics.registry.metrics()
   }
 
-  async #send(line: TopicLine, parcel: Parcel): Promise<void> {
+  /** Counts a record against `memory` until the result is called. */
+  #reserve(recordBytes: number): () => void {
     const { memory } = this.#host.settings
     if (this.#waitingBytes >= memory) {
       throw new UnavailableError(
@@ -151,12 +162,19 @@ class LivePublisher implements Publisher {
         `The record was not sent: ${memory} bytes already wait. Await earlier sends, or raise "memory".`,
       )
     }
-    const bytes = parcel.record.length + RECORD_OVERHEAD
+    const bytes = recordBytes + RECORD_OVERHEAD
     this.#waitingBytes += bytes
+    return () => {
+      this.#waitingBytes -= bytes
+    }
+  }
+
+  async #send(line: TopicLine, parcel: Parcel): Promise<void> {
+    const release = this.#reserve(parcel.record.length)
     try {
       await line.send(parcel)
     } finally {
-      this.#waitingBytes -= bytes
+      release()
     }
   }
 
@@ -175,12 +193,12 @@ class LivePublisher implements Publisher {
 
   async #close(timeoutMs: number): Promise<void> {
     const { transport, spool } = this.#host
-    const sent = Promise.all([...this.#lines.values()].map((line) => line.finished()))
-    await Promise.race([sent, sleep(timeoutMs, undefined, { signal: this.#stopping.signal }).catch(() => {})])
+    const lines = [...this.#lines.values()]
+    await Promise.race([Promise.all(lines.map((line) => line.finished())), pause(timeoutMs, this.#stopping.signal)])
     this.#stopping.abort(new UnavailableError('SEND_IN_DOUBT', 'The publisher closed before it knew the outcome.'))
     spool?.close()
     await transport.close()
-    await sent
+    await Promise.all(lines.map(({ idle }) => idle))
   }
 }
 

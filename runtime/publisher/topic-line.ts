@@ -1,7 +1,8 @@
 import { setImmediate, setTimeout as sleep } from 'node:timers/promises'
 import { FencedError, messageOf, UnavailableError } from '../../core/errors.ts'
 import type { Sink } from '../../core/topic.ts'
-import { COMMIT_UNANSWERED, type Parcel } from '../../state/mysql/spool.ts'
+import { COMMIT_UNANSWERED } from '../../state/mysql/mysql-errors.ts'
+import type { Parcel } from '../../state/mysql/spool.ts'
 import { prepareSink } from '../prepare-serdes.ts'
 import { AdvisedPace } from './advised-pace.ts'
 import { Courier } from './courier.ts'
@@ -31,9 +32,9 @@ function mayPass(error: unknown): boolean {
 /** One process's records for one topic, in the order of their `send`. Each round goes to Kafka, or else to the spool. */
 export class TopicLine {
   readonly courier: Courier
-  #idle: Promise<void> = Promise.resolve()
-  /** Set while sends wait for a serde. */
-  preparing: Promise<unknown> | undefined
+  /** Resolves once no encoded record waits. */
+  idle: Promise<void> = Promise.resolve()
+  #preparing: Promise<unknown> | undefined
   readonly #host: PublisherHost
   readonly #drainer: Drainer | undefined
   readonly #topic: string
@@ -48,28 +49,27 @@ export class TopicLine {
     this.#pace = new AdvisedPace(() => host.rates.perSecond(topic))
   }
 
-  /** Calls `send` once the topic's serdes can encode, and not before those who asked earlier. */
-  inTurn(topic: Sink<never>, send: () => Promise<void>): Promise<void> {
-    if (!this.preparing) {
-      const end = (): void => {
-        this.preparing = undefined
-      }
-      this.preparing = prepareSink(topic, false)
-      this.preparing?.then(end, end)
+  /** Returns what to wait for, until the topic's serdes can encode. All get one promise, so they go on in order. */
+  prepare(topic: Sink<never>): Promise<unknown> | undefined {
+    if (this.#preparing) return this.#preparing
+    const end = (): void => {
+      this.#preparing = undefined
     }
-    return this.preparing ? this.preparing.then(() => this.inTurn(topic, send)) : send()
+    this.#preparing = prepareSink(topic, false)
+    this.#preparing?.then(end, end)
+    return this.#preparing
   }
 
   send(parcel: Parcel): Promise<void> {
     const waiting = { parcel, since: performance.now(), ...Promise.withResolvers<void>() }
-    if (this.#waiting.push(waiting) === 1) this.#idle = this.#work()
+    if (this.#waiting.push(waiting) === 1) this.idle = this.#work()
     return waiting.promise
   }
 
   /** Resolves once nothing waits. */
   async finished(): Promise<void> {
-    await this.preparing?.catch(() => {})
-    await this.#idle
+    await this.#preparing?.catch(() => {})
+    await this.idle
   }
 
   async #work(): Promise<void> {

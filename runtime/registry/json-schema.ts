@@ -8,8 +8,9 @@ import { compiled, type RegistrySerdeOptions, registrySerde, schemaText, serdeOp
 import type { SchemaRegistry } from './schema-registry.ts'
 
 function compile(text: string): ValidateFunction {
-  const schema = JSON.parse(text)
-  const draft = String(schema.$schema)
+  // Ajv knows each draft by only one of its URLs.
+  const { $schema, ...schema } = JSON.parse(text)
+  const draft = String($schema)
   const Validator = draft.includes('2020-12') ? Ajv2020 : draft.includes('2019-09') ? Ajv2019 : Ajv
   // Schemas in a registry carry other tools' keywords, and a format is only an annotation.
   return new Validator({ strict: false, validateFormats: false, useDefaults: true }).compile(schema)

@@ -23,10 +23,12 @@ const protobufOptions = serdeOptions.extend({
   message: z.custom((given) => Object(given).kind === 'message', 'must be a schema that protoc-gen-es has generated'),
 })
 
-/** The message's place among its siblings, at each level of its file. */
+/** The message's place among its siblings, at each level of its file. The entries of map fields count as siblings. */
 function indexesOf(message: DescMessage): number[] {
   const { parent, file } = message
-  return parent ? [...indexesOf(parent), parent.nestedMessages.indexOf(message)] : [file.messages.indexOf(message)]
+  return parent
+    ? [...indexesOf(parent), parent.proto.nestedType.indexOf(message.proto)]
+    : [file.messages.indexOf(message)]
 }
 
 /** A count, then the indexes. The first message of a file has only a count of zero. */

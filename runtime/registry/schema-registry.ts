@@ -1,3 +1,4 @@
+import { once } from 'node:events'
 import { z } from 'zod'
 import { ConfigError, messageOf, RecordError, UnavailableError } from '../../core/errors.ts'
 import { callback, checkOptions } from '../../core/options.ts'
@@ -67,9 +68,12 @@ export class SchemaRegistry {
 
   /** Rejects with a `RecordError` if there is none. A Protobuf schema comes as a file descriptor in base64. */
   async byId(id: number): Promise<Schema> {
-    const schema = await this.#ask(`schemas/ids/${id}?format=serialized`, storedSchema, undefined, [NO_SCHEMA])
-    if (schema) return schema
-    throw new RecordError('UNKNOWN_SCHEMA', `${this.#name} has no schema ${id}.`)
+    const path = `schemas/ids/${id}`
+    const schema = await this.#ask(path, storedSchema, undefined, [NO_SCHEMA])
+    if (!schema) throw new RecordError('UNKNOWN_SCHEMA', `${this.#name} has no schema ${id}.`)
+    // Some registries fail on a format for any other type.
+    if (schema.schemaType !== 'PROTOBUF') return schema
+    return (await this.#ask(`${path}?format=serialized`, storedSchema)) as Schema
   }
 
   async byReference({ subject, version }: Reference): Promise<Schema> {
@@ -110,16 +114,18 @@ export class SchemaRegistry {
 
   async #send(path: string, body: Schema | undefined): Promise<{ status: number; answer: unknown }> {
     const { url, timeout } = this.#options
-    const headers = await this.#headers().catch(() => {
+    const signal = AbortSignal.timeout(timeout)
+    const timedOut = once(signal, 'abort').then(() => Promise.reject(signal.reason))
+    const headers = await Promise.race([this.#headers(), timedOut]).catch(() => {
       // Its message may hold the token.
-      throw this.#unavailable('"token" threw, or is not text that a header can hold')
+      throw this.#unavailable('"token" threw, took too long, or is not text that a header can hold')
     })
     try {
       const response = await fetch(`${url.replace(/\/+$/, '')}/${path}`, {
         ...(body && { method: 'POST', body: JSON.stringify(body) }),
         headers,
         redirect: 'manual',
-        signal: AbortSignal.timeout(timeout),
+        signal,
       })
       const text = await response.text()
       const isJson = response.headers.get('content-type')?.includes('json')

@@ -27,3 +27,11 @@ export function formsOf(serde: Serde<unknown>, bytes: Buffer, fromTopic: boolean
     return { value: fromTopic ? bytes : undefined, json: bytes }
   }
 }
+
+export function encodeKey(serde: Serde<string>, key: string | null): Buffer | null {
+  try {
+    return key === null ? null : Buffer.from(toBuffer(serde.encode(key)))
+  } catch (error) {
+    throw new RecordError('BAD_KEY', `The key cannot be written: ${messageOf(error)}`)
+  }
+}

@@ -1,4 +1,3 @@
-import { toBuffer } from '../../core/bytes.ts'
 import { ConfigError, StopError } from '../../core/errors.ts'
 import { toId } from '../../core/key.ts'
 import { rowToJson } from '../../core/table-row.ts'
@@ -11,7 +10,7 @@ import type { OutgoingRecord, RawRecord } from '../record-batch.ts'
 import { catalogOf } from '../setup/make-plan.ts'
 import { totalsOf } from '../task/tally.ts'
 import { fieldsOf } from './line-fields.ts'
-import { encodeLine, formsOf } from './line-forms.ts'
+import { encodeKey, encodeLine, formsOf } from './line-forms.ts'
 import { outputLine } from './output-line.ts'
 import { OutputOrder } from './output-order.ts'
 import { skipRepartitions } from './skip-repartitions.ts'
@@ -126,9 +125,10 @@ export class Replay {
       json,
       this.#options,
     )
-    const timestamp = typeof time === 'number' && value ? Math.floor(time) : REFUSED
+    const keyBytes = raw && this.#options.key === undefined ? raw.key : this.#keyOf(key, value ?? json)
+    const timestamp = typeof time === 'number' && value && keyBytes !== undefined ? Math.floor(time) : REFUSED
     const record = {
-      key: raw && this.#options.key === undefined ? raw.key : this.#keyOf(key, value ?? json),
+      key: keyBytes ?? null,
       value: raw?.value === null ? null : value && timestamp !== REFUSED ? value : json,
       timestamp,
       headers: [[LINE_HEADER, String(number)] as const, ...(raw?.headers ?? [])],
@@ -139,16 +139,16 @@ export class Replay {
     app.append(this.#source.name, 0, record)
   }
 
-  /** Where `groupByKey` says which key a value must have, the line gets that key. */
-  #keyOf(given: string | null, value: Buffer): Buffer | null {
+  /** Where `groupByKey` says which key a value must have, the line gets that key. Undefined if the serde refuses `given`. */
+  #keyOf(given: string | null, value: Buffer): Buffer | null | undefined {
     const { topic, next } = this.#source
     const keyOf = next.map(({ step }) => step).find((step): step is KeyCheckStep => step.role === 'key-check')?.keyOf
     try {
       const key = this.#options.key === undefined && keyOf ? toId(keyOf(topic.value.decode(value), null)) : given
-      return key === null ? null : toBuffer(topic.key.encode(key))
+      return encodeKey(topic.key, key)
     } catch {
       // The task meets the same fault, and dead-letters the line.
-      return null
+      return given === null ? null : undefined
     }
   }
 
@@ -159,15 +159,16 @@ export class Replay {
       now,
       seed,
       partitions: () => 1,
-      tuning: { eager: false, checkpointMs: Infinity },
+      tuning: { eager: false, checkpointDelayMs: Infinity },
       onRecord: (topic, _, record) => this.#output.committed(topic, `${outputLine(topic, sinks.get(topic), record)}\n`),
       onOutput: (topic) => this.#output.emitted(topic),
       screen: ({ timestamp, value }: RawRecord) => {
         if (timestamp !== REFUSED) return
         const line = value ?? Buffer.alloc(0)
-        const { time } = fieldsOf(line, this.#options)
+        const { key, time } = fieldsOf(line, this.#options)
         if (time instanceof Error) throw time
         encodeLine(this.#source.topic.value, line)
+        encodeKey(this.#source.topic.key, key)
       },
     })
     this.#app = app

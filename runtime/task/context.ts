@@ -23,7 +23,7 @@ import { LedgerView } from './ledger-view.ts'
 import { type LookupNeed, type Need, notDeclared } from './needs.ts'
 import { MapView, RowCell, reading, type Visit } from './row-views.ts'
 import type { StepCounts } from './step-counts.ts'
-import type { Call, Release, Scope, Unit } from './unit.ts'
+import type { ProcessorCall, Release, Scope, Unit } from './unit.ts'
 
 /** One processor in one task. */
 export interface Station {
@@ -44,7 +44,7 @@ export interface Station {
   newId(): string
   send(topic: Topic<unknown>, record: AnyRecord): void
   checkLabel(label: string): void
-  punctuation(punctuator: string, key: string, dueAt: number, loads?: readonly Load[]): Call
+  punctuation(punctuator: string, key: string, dueAt: number, loads?: readonly Load[]): ProcessorCall
 }
 
 /** What a callback is about: a record, or the present moment of a key or of the task. */

@@ -8,6 +8,7 @@ import { place } from '../placement.ts'
 import type { Destination } from '../plan.ts'
 import { type RawRecord, sizeAlone } from '../record-batch.ts'
 import type { TopicPartition } from '../transport.ts'
+import { withoutMark } from './delay-mark.ts'
 import type { Outputs } from './outputs.ts'
 import type { Failure, Unit } from './unit.ts'
 
@@ -26,7 +27,7 @@ export function causeOf({ step, error }: Failure, now: number): Cause {
 
 /** Copies, so that the rest of the fetched batch can be freed. */
 export function copyHeaders(headers: Headers): LetterRecord['headers'] {
-  return headers.map(([name, value]) => [name, value === null ? null : Buffer.from(toBuffer(value))])
+  return withoutMark(headers).map(([name, value]) => [name, value === null ? null : Buffer.from(toBuffer(value))])
 }
 
 export function recordOf({ origin }: Unit, now: number): LetterRecord {

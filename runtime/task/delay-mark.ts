@@ -8,6 +8,10 @@ function hasMark(headers: Headers): boolean {
   return headers.length > 0 && headers[headers.length - 1][0] === DELAYED
 }
 
+export function withoutMark(headers: Headers): Headers {
+  return hasMark(headers) ? headers.slice(0, -1) : headers
+}
+
 /** The headers for a record that the unit hands to a later one. */
 export function marked({ delayed }: Unit, headers: Headers): Headers {
   return delayed && !hasMark(headers) ? [...headers, [DELAYED, null]] : headers
@@ -15,7 +19,6 @@ export function marked({ delayed }: Unit, headers: Headers): Headers {
 
 /** Moves the mark from the headers to the unit that takes their record on. */
 export function unmarked(unit: Unit, headers: Headers): Headers {
-  if (!hasMark(headers)) return headers
-  unit.delayed = true
-  return headers.slice(0, -1)
+  if (hasMark(headers)) unit.delayed = true
+  return withoutMark(headers)
 }

@@ -11,7 +11,7 @@ import type { Queues } from './queues/queues.ts'
 import type { Results } from './results.ts'
 import type { Schedule } from './schedule.ts'
 import { StepTimers } from './step-timers.ts'
-import type { Call, Effect, Failure, Release, Unit } from './unit.ts'
+import type { Effect, Failure, ProcessorCall, Release, Unit } from './unit.ts'
 import type { Wiring } from './wiring.ts'
 
 /** When the user's code throws this many times in a row, the code is at fault. */
@@ -38,7 +38,7 @@ type Work = Unit | Release | StepTimers
 export class Executor {
   results: Results
   /** Set once too many units in a row have thrown. Nothing more is run. */
-  paused: StopError | undefined
+  stop: StopError | undefined
   readonly #parts: ExecutorParts
   #throws = 0
   /** Time spent waiting for loads in this run. */
@@ -62,13 +62,13 @@ export class Executor {
 
     // Both are stacks. Work that a unit brings about is finished before the next unit begins.
     const following: Work[] = []
-    const actions: (Call | Effect)[] = []
+    const actions: (ProcessorCall | Effect)[] = []
     const readsInput = units[0]?.origin.kind === 'record'
     let at = 0
     let overdue = false
     for (const timers of schedule.stepTimers) timers.awake = false
     this.#wakeTimers(following)
-    while (following.length > 0 || (at < units.length && !this.paused && !(readsInput && (holds.full || overdue)))) {
+    while (following.length > 0 || (at < units.length && !this.stop && !(readsInput && (holds.full || overdue)))) {
       const next = following.pop() ?? units[at++]
       let unit: Unit | undefined
       if (next instanceof StepTimers) {
@@ -120,7 +120,7 @@ export class Executor {
     this.#waitedMs += clock.now() - since
   }
 
-  #call(unit: Unit, call: Call, now: number): void {
+  #call(unit: Unit, call: ProcessorCall, now: number): void {
     this.#parts.wiring.unit = unit
     try {
       call.run(now)
@@ -173,7 +173,7 @@ export class Executor {
     // Letters that fail again say nothing new about the code.
     if ((code !== THREW && code !== SCHEMA_THREW) || unit.origin.kind === 'letter' || ++this.#throws < MAX_THROWS)
       return
-    this.paused = new StopError(
+    this.stop = new StopError(
       'THROWS_ON_EVERYTHING',
       `The code threw ${MAX_THROWS} times in a row, last in step "${step}". Those records are dead letters, which ` +
         'hold the errors, and the rest wait in Kafka. Deploy a fix, or run "millrace resume" to go on.',

@@ -1,10 +1,10 @@
 import { PRIORITIES } from '../../topology/step.ts'
 import { inputsOf, type StagePlan } from '../plan.ts'
-import type { Traffic } from '../traffic/traffic.ts'
 import { type FeedHost, InputFeed } from './input-feed.ts'
 import { type Arrival, canRead, readSlice } from './inputs.ts'
 import type { Progress } from './progress.ts'
 import { countName, type Tally } from './tally.ts'
+import type { Traffic } from './traffic.ts'
 
 export interface IntakeHost extends FeedHost {
   readonly traffic: Traffic

@@ -8,7 +8,7 @@ import { storesOf } from '../../topology/stage.ts'
 import { reachableFrom } from '../../topology/step.ts'
 import { Context, type Occasion, type Station } from './context.ts'
 import { isLasting, isMet, type Need, toNeed } from './needs.ts'
-import type { Call } from './unit.ts'
+import type { ProcessorCall } from './unit.ts'
 
 const NO_NEEDS: readonly Need[] = []
 
@@ -18,7 +18,7 @@ interface Rows {
   readonly ofTask: readonly RowCache[]
 }
 
-class StationCall implements Call {
+class StationCall implements ProcessorCall {
   readonly kind = 'call'
   readonly #station: Station
   readonly #rows: Rows
@@ -83,14 +83,14 @@ export class ProcessorCalls {
     this.#rows = { ofKey: caches('value'), ofTask: caches('task') }
   }
 
-  process(given: AnyRecord): Call {
+  process(given: AnyRecord): ProcessorCall {
     const record = given as StreamRecord<unknown>
     const { processor } = this.station.step
     const needs = this.#needs(record.key, synchronous(processor.load?.(record)))
     return new StationCall(this.station, this.#rows, record, needs, (context) => processor.process(record, context))
   }
 
-  keyed(name: string, key: string, dueAt: number, now: number, more: readonly Load[] = []): Call {
+  keyed(name: string, key: string, dueAt: number, now: number, more: readonly Load[] = []): ProcessorCall {
     const punctuator = this.station.step.processor.punctuators?.keyed?.[name] as KeyedPunctuator<unknown>
     const occasion = { key, timestamp: now, headers: NO_HEADERS }
     const { load = [] } = punctuator
@@ -98,7 +98,7 @@ export class ProcessorCalls {
     return new StationCall(this.station, this.#rows, occasion, needs, (context) => punctuator.fire(context, dueAt))
   }
 
-  periodic(punctuator: PeriodicPunctuator, time: number): Call {
+  periodic(punctuator: PeriodicPunctuator, time: number): ProcessorCall {
     const occasion = { key: null, timestamp: time, headers: NO_HEADERS, periodic: true }
     return new StationCall(this.station, this.#rows, occasion, NO_NEEDS, (context) => punctuator.fire(context, time))
   }

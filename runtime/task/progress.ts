@@ -1,9 +1,7 @@
-import { DAY_MS } from '../../core/units.ts'
+import { DAY_MS, HOUR_MS, MINUTE_MS } from '../../core/units.ts'
 import type { PastProgress } from '../../state/backend.ts'
 import { type Counts, countName } from './tally.ts'
 
-export const MINUTE_MS = 60_000
-export const HOUR_MS = 60 * MINUTE_MS
 /** Progress is kept by the minute for this long, and then by the hour. */
 export const MINUTES_KEPT_MS = 7 * DAY_MS
 export const HOURS_KEPT_MS = 90 * DAY_MS

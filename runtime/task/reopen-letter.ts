@@ -7,7 +7,7 @@ import type { DeadLetter, StepOrigin } from '../../state/dead-letter.ts'
 import type { Step } from '../../topology/step.ts'
 import { decode } from './decode.ts'
 import type { ProcessorCalls } from './processor-calls.ts'
-import type { Call } from './unit.ts'
+import type { ProcessorCall } from './unit.ts'
 
 export function noLongerThere(what: string): RecordError {
   return new RecordError('NO_SUCH_STEP', `The letter began at ${what}, which its stage no longer has.`)
@@ -26,7 +26,7 @@ export function decodeLetter(step: Step, letter: DeadLetter, now: number, stageK
 }
 
 /** A call, as of now, of the punctuator that failed. */
-export function refire(calls: ProcessorCalls | undefined, { origin, key }: DeadLetter, now: number): Call {
+export function refire(calls: ProcessorCalls | undefined, { origin, key }: DeadLetter, now: number): ProcessorCall {
   const { punctuator = '' } = origin as StepOrigin
   const { keyed = {}, periodic = {} } = calls?.station.step.processor.punctuators ?? {}
   if (!calls || !Object.hasOwn(key ? keyed : periodic, punctuator)) throw noLongerThere(`punctuator "${punctuator}"`)

@@ -73,7 +73,7 @@ export class Task {
   /** The size of its caches after the last step. */
   cachedBytes: number
   /** An operator has paused it. It still obeys commands, and takes the results of calls in flight. */
-  suspended = false
+  paused = false
   /** It reads nothing until the stages that its table joins depend on have caught up. */
   awaitsTables: boolean
   closed = false
@@ -129,24 +129,24 @@ export class Task {
     return new Task(host, stagePlan, partition, progress, state)
   }
 
-  get paused(): StopError | undefined {
-    return this.#executor.paused
+  get stop(): StopError | undefined {
+    return this.#executor.stop
   }
 
   /** Why it reads no input, until an operator acts or a serde is prepared. */
   get problem(): MillraceError | undefined {
-    return this.paused ?? this.holds.problem ?? this.#serdes.problem
+    return this.stop ?? this.holds.problem ?? this.#serdes.problem
   }
 
   /** It neither reads input nor fires punctuators for now. */
   get stalled(): boolean {
-    return this.paused !== undefined || this.holds.full || this.lettersDue || !this.#serdes.canEncode
+    return this.stop !== undefined || this.holds.full || this.lettersDue || !this.#serdes.canEncode
   }
 
   /** Dead letters wait for a pause to end and for room in the queues, as input does. */
   get lettersDue(): boolean {
     const { due, full, hasLooked } = this.holds
-    return due && this.#serdes.canEncode && (!hasLooked || (!this.suspended && (full || this.queues.room > 0)))
+    return due && this.#serdes.canEncode && (!hasLooked || (!this.paused && (full || this.queues.room > 0)))
   }
 
   get results(): Results {
@@ -188,7 +188,7 @@ export class Task {
   steer({ now, leastRank, firstRank, ticketBytes }: Steering, mayCall: boolean): void {
     this.#intake.leastRank = leastRank
     this.#intake.firstRank = firstRank
-    this.queues.steer(mayCall && !this.stalled, this.suspended || this.#stagePlan.rank < leastRank, ticketBytes, now)
+    this.queues.steer(mayCall && !this.stalled, this.paused || this.#stagePlan.rank < leastRank, ticketBytes, now)
   }
 
   /** It could read records of this rank or above now. */
@@ -203,7 +203,7 @@ export class Task {
 
   hasWork(now: number): boolean {
     if (this.#serdes.dueAt <= now) return true
-    if (this.stalled) return !this.paused && this.lettersDue && this.saved
+    if (this.stalled) return !this.stop && this.lettersDue && this.saved
     if (this.crowded || this.dueAt <= now || this.hasInput(this.#intake.firstRank)) return true
     if (this.commands.waiting.length > 0) return true
     return this.#taking && (this.#intake.unread.length > 0 || this.#inputError !== undefined)
@@ -220,14 +220,14 @@ export class Task {
     this.#serdes.review(clock.now())
     if (!couldEncode) return
     if (this.lettersDue)
-      await this.holds.look(backend.deadLetters, id, this.suspended ? undefined : (letters) => this.#rerun(letters))
+      await this.holds.look(backend.deadLetters, id, this.paused ? undefined : (letters) => this.#rerun(letters))
     else {
       const now = clock.now()
       if (this.queues.dueAt <= now) await this.queues.work(now)
       if (this.commands.waiting.length > 0 && !draining) await this.#obey(this.#begin(clock.now()))
       if (this.#reading && !draining) await this.#work()
     }
-    if (this.paused) for (const feed of this.feeds) feed.shut(this.paused)
+    if (this.stop) for (const feed of this.feeds) feed.shut(this.stop)
     this.#checkBarrier()
     this.crowded = false
     await this.state.tidy(cacheBytes)
@@ -271,7 +271,7 @@ export class Task {
 
   /** It takes input and fires punctuators. A full queue stops both. */
   get #reading(): boolean {
-    return !this.stalled && !this.suspended && !this.awaitsTables && this.queues.room > 0
+    return !this.stalled && !this.paused && !this.awaitsTables && this.queues.room > 0
   }
 
   /** Punctuators still fire while a serde keeps the input waiting. */
@@ -327,7 +327,7 @@ export class Task {
     this.#intake.fill(Math.min(this.#recordPace.limit, this.queues.room), clock.now())
     // The clock is read after the records, so that none is given a time from before it arrived.
     if (this.#intake.unread.length > 0) await this.#process(clock.now())
-    if (!this.paused && this.#intake.skip()) this.dirty = true
+    if (!this.stop && this.#intake.skip()) this.dirty = true
   }
 
   async #rerun(letters: readonly DeadLetter[]): Promise<void> {
@@ -347,7 +347,7 @@ export class Task {
   async #obey(now: number): Promise<void> {
     this.dirty = true
     for (const command of this.commands.waiting.splice(0)) {
-      if (this.paused) return
+      if (this.stop) return
       await this.#executor.run([this.#wiring.beginCommand(command)], now)
       this.results.commands.push(command.id)
     }

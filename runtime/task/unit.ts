@@ -14,7 +14,7 @@ import type { Arrival } from './inputs.ts'
 import type { Measurement } from './tally.ts'
 
 /** A call of a processor or a punctuator. It waits until its state is loaded. */
-export interface Call {
+export interface ProcessorCall {
   readonly kind: 'call'
   /** If not, the next load gets closer. */
   ready(now: number): boolean
@@ -111,7 +111,7 @@ export class Unit {
   countsFrom = 0
   countsTo = 0
   /** What the code now running has asked for, in order. */
-  actions: (Call | Effect)[] = NO_ACTIONS
+  actions: (ProcessorCall | Effect)[] = NO_ACTIONS
   /** The step now running. */
   step: string
   /** It stands even if the user's code catches the error. */
@@ -143,7 +143,7 @@ export class Unit {
     return origin.kind === 'letter' ? origin.letter.attempts + Number(origin.letter.state !== 'parked') : 0
   }
 
-  add(action: Call | Effect): void {
+  add(action: ProcessorCall | Effect): void {
     if (action.kind === 'emit' || action.kind === 'row' || action.kind === 'enqueue') this.emittedBytes += action.size
     if (++this.#added > MAX_FAN_OUT || this.emittedBytes > MAX_FAN_OUT_BYTES) {
       const limits = `${MAX_FAN_OUT} outputs and calls, and ${MAX_FAN_OUT_BYTES} bytes`
@@ -165,7 +165,7 @@ export interface Scope {
   unit: Unit
 }
 
-export function punctuationUnit(origin: Omit<Punctuation, 'kind'>, call: Call): Unit {
+export function punctuationUnit(origin: Omit<Punctuation, 'kind'>, call: ProcessorCall): Unit {
   const unit = new Unit({ kind: 'punctuation', ...origin }, origin.step)
   unit.add(call)
   return unit

@@ -12,7 +12,6 @@ import { deadlinesName, MAIN_OUTLET, type ProcessorStep, reachableFrom, type Ste
 import { place } from '../placement.ts'
 import { type Destination, isMixed, type Plan, type StagePlan } from '../plan.ts'
 import type { RawRecord } from '../record-batch.ts'
-import type { Traffic } from '../traffic/traffic.ts'
 import { decode } from './decode.ts'
 import { marked, unmarked } from './delay-mark.ts'
 import { toEmit } from './emit.ts'
@@ -27,6 +26,7 @@ import { decodeLetter, noLongerThere, refire } from './reopen-letter.ts'
 import { StepCounts } from './step-counts.ts'
 import { type Receive, StepFlow } from './step-flow.ts'
 import { type CountKind, countName } from './tally.ts'
+import type { Traffic } from './traffic.ts'
 import { punctuationUnit, type Release, type Scope, Unit } from './unit.ts'
 
 export interface WiringHost {
@@ -123,7 +123,7 @@ export class Wiring implements Scope {
     return this.#attempt({ kind: 'letter', letter }, step?.name ?? name, () => {
       if (!step) throw noLongerThere(`"${name}"`)
       if ('punctuator' in origin) return this.unit.add(refire(this.processors.get(name), letter, this.now))
-      const record = this.#unmarked(decodeLetter(step, letter, this.now, this.#stagePlan.placement.serde))
+      const record = decodeLetter(step, letter, this.now, this.#stagePlan.placement.serde)
       if (!this.unit.entered) return this.#flows.get(name)?.forward(record)
       if (step.role !== 'source') this.counts.add(this.#entering(step), 1)
       this.#receivers.get(step)?.(record)

@@ -1,5 +1,4 @@
 import type { Clock } from '../../core/clock.ts'
-import { MillraceError } from '../../core/errors.ts'
 import { decodeValue } from '../../core/stored-value.ts'
 import { rowHash } from '../../core/table-row.ts'
 import { DAY_MS } from '../../core/units.ts'
@@ -36,6 +35,7 @@ import {
   type TaskRow,
 } from '../backend.ts'
 import { Journal } from '../journal.ts'
+import { notRegistered } from '../not-registered.ts'
 import type { TableSession } from '../table-session.ts'
 import { type TaskId, taskName } from '../task-id.ts'
 import { MemoryDeadLetters } from './memory-dead-letters.ts'
@@ -315,7 +315,7 @@ export class MemoryBackend implements Backend {
   #shardsOf(name: string): Map<number, MemoryShard> {
     const shards = this.#shards.get(name)
     if (shards) return shards
-    throw new MillraceError('NOT_REGISTERED', `"${name}" was used before it was registered with the backend.`)
+    throw notRegistered(name)
   }
 
   #shard({ name, partition }: Shard): MemoryShard {

@@ -34,7 +34,7 @@ import { MysqlReader } from './mysql-reader.ts'
 import { MysqlTasks } from './mysql-tasks.ts'
 import { type OnUse, Pool } from './pool.ts'
 import type { Statement } from './round-trips.ts'
-import { migrateSchema, readVersion, verifySchema } from './schema.ts'
+import { type migrateSchema, PREPARE_SCHEMA, readVersion } from './schema.ts'
 import { readSetting, swapSetting } from './settings.ts'
 import { NOW_MS } from './sql.ts'
 import { encodeState } from './state-writes.ts'
@@ -83,7 +83,7 @@ class MysqlBackend extends MysqlReader implements Backend {
     this.#ids = ids
     this.#tasks = new MysqlTasks(pool, app)
     this.#upkeep = new Upkeep(pool, app, ids, logger)
-    this.#prepareSchema = options.migrate === 'verify' ? verifySchema : migrateSchema
+    this.#prepareSchema = PREPARE_SCHEMA[options.migrate ?? 'apply']
     this.#serverLogger = logger
   }
 

@@ -2,6 +2,9 @@ import { formatAddress } from '../../core/address.ts'
 import { ConfigError, MillraceError, UnavailableError } from '../../core/errors.ts'
 import type { MysqlAddress } from './mysql-url.ts'
 
+/** After any other failure of `add`, nothing was stored. */
+export const COMMIT_UNANSWERED = 'COMMIT_UNANSWERED'
+
 const GRANTS = 'SELECT, INSERT, UPDATE, DELETE, CREATE, ALTER, DROP, LOCK TABLES, CREATE VIEW'
 
 export function serverName(address: MysqlAddress): string {

@@ -30,7 +30,7 @@ export async function readVersion(connection: Connection, { database }: MysqlAdd
   )
 }
 
-export async function verifySchema(connection: Connection, address: MysqlAddress): Promise<void> {
+async function verifySchema(connection: Connection, address: MysqlAddress): Promise<void> {
   const version = await readVersion(connection, address)
   if (version === MIGRATIONS.length) return
   throw new ConfigError(
@@ -54,3 +54,6 @@ export async function migrateSchema(connection: Connection, address: MysqlAddres
     `Another instance is still migrating the database "${address.database}" on ${serverName(address)}.`,
   )
 }
+
+/** By the `migrate` option. */
+export const PREPARE_SCHEMA = { apply: migrateSchema, verify: verifySchema } as const

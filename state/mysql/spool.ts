@@ -3,10 +3,11 @@ import type { Partitioner } from '../../core/partitioner.ts'
 import type { Compression } from '../../core/topic.ts'
 import { MIB } from '../../core/units.ts'
 import type { Connection } from './connection.ts'
+import { COMMIT_UNANSWERED } from './mysql-errors.ts'
 import type { MysqlOptions } from './mysql-options.ts'
 import { withNamedLock } from './named-lock.ts'
 import { Pool } from './pool.ts'
-import { migrateSchema, verifySchema } from './schema.ts'
+import { type migrateSchema, PREPARE_SCHEMA } from './schema.ts'
 import { deleteByKey, forList, group, insert, limitTo, literal, tuple } from './sql.ts'
 
 /** A record that is ready for any process to publish. */
@@ -33,9 +34,6 @@ export interface SpoolTurn {
   remove(parcels: readonly SpooledParcel[]): Promise<void>
 }
 
-/** After any other failure of `add`, nothing was stored. */
-export const COMMIT_UNANSWERED = 'COMMIT_UNANSWERED'
-
 const COLUMNS = 'partitioner, compression, place_by, record, receipt'
 const READ_BYTES = 8 * MIB
 
@@ -51,7 +49,7 @@ export class Spool {
     this.#name = name
     this.#pool = new Pool(options)
     this.#turns = new Pool(options)
-    this.#prepareSchema = options.migrate === 'verify' ? verifySchema : migrateSchema
+    this.#prepareSchema = PREPARE_SCHEMA[options.migrate ?? 'apply']
   }
 
   open(): Promise<void> {

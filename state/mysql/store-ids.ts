@@ -1,6 +1,7 @@
 import type { ResultSetHeader } from 'mysql2'
-import { FencedError, MillraceError } from '../../core/errors.ts'
+import { FencedError } from '../../core/errors.ts'
 import type { Shard, StoredName } from '../backend.ts'
+import { notRegistered } from '../not-registered.ts'
 import { blocksTableName } from './blocks-table.ts'
 import type { Connection } from './connection.ts'
 import { insert, literal, tuple } from './sql.ts'
@@ -63,7 +64,7 @@ export class StoreIds {
   of(name: string): number {
     const id = this.#ids.get(name)
     if (id !== undefined) return id
-    throw new MillraceError('NOT_REGISTERED', `"${name}" was used before it was registered with the backend.`)
+    throw notRegistered(name)
   }
 
   /** The condition that picks the shard's rows. */

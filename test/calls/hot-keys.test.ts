@@ -3,7 +3,7 @@ import { KeyTraffic } from '../../core/key-traffic.ts'
 import { Spreader } from '../../core/spreader.ts'
 import { topology } from '../../index.ts'
 import { MemoryApp } from '../../runtime/driver/memory-app.ts'
-import { Traffic } from '../../runtime/traffic/traffic.ts'
+import { Traffic } from '../../runtime/task/traffic.ts'
 import { testDriver } from '../../testing.ts'
 import { input, output } from './remote.ts'
 

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest'
 import { dependency, json, topic, topology } from '../../index.ts'
-import { advise } from '../../runtime/traffic/advisor.ts'
+import { advise } from '../../runtime/admin/advisor.ts'
 import { testDriver } from '../../testing.ts'
 import { ONE_TASK, output, Remote } from './remote.ts'
 

@@ -1,4 +1,7 @@
-import { expect, test } from 'vitest'
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs'
+import { tmpdir } from 'node:os'
+import { join } from 'node:path'
+import { expect, onTestFinished, test } from 'vitest'
 import { millrace, WAREHOUSE } from './millrace.ts'
 
 test('describe prints text or Mermaid', () => {
@@ -39,3 +42,15 @@ test('every command has an example, and all but run have --json', () => {
   expect(all.filter(([name, help]) => !help.includes(`Example:\n  millrace ${name}`)).map(([name]) => name)).toEqual([])
   expect(all.filter(([, help]) => !help.includes('  --json')).map(([name]) => name)).toEqual(['run'])
 }, 120_000)
+
+test.each([
+  ['module', "import './steps'", 'in full, with ".ts"'],
+  ['module', "import 'not-installed'", 'Add it with "npm install"'],
+  ['commonjs', "import 'node:fs'", 'Set "type": "module"'],
+])('a topology in a %s package with %s is told what to change', (type, code, remedy) => {
+  const folder = mkdtempSync(join(tmpdir(), 'millrace-'))
+  onTestFinished(() => rmSync(folder, { recursive: true }))
+  writeFileSync(join(folder, 'package.json'), JSON.stringify({ type }))
+  writeFileSync(join(folder, 'topology.ts'), code)
+  expect(millrace(['describe', join(folder, 'topology.ts')]).stderr).toContain(remedy)
+})

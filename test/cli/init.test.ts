@@ -28,13 +28,17 @@ test('an empty folder gets a project on this copy of Millrace, and a second run 
 })
 
 test("the user's files, scripts, versions, module type and line endings stay", () => {
-  const manifest = { scripts: { test: 'jest' }, devDependencies: { millrace: 'git+file:///millrace', zod: '4.0.0' } }
+  const manifest = {
+    scripts: { test: 'vitest --coverage' },
+    devDependencies: { millrace: 'git+file:///millrace', zod: '4.0.0' },
+  }
   const own = { 'server.js': 'require("x")', 'tsconfig.json': '{}', '.gitignore': 'out' }
   const saved = `\ufeff${JSON.stringify(manifest, null, '\t').replaceAll('\n', '\r\n')}`
   const { files, stdout } = initIn({ ...own, 'package.json': saved })
   const merged = JSON.parse(files['package.json'])
   expect(files).toMatchObject({ ...own, 'topology.test.mts': expect.stringContaining("'./topology.mts'") })
-  expect(merged).toMatchObject({ ...manifest, scripts: { test: 'jest', start: 'millrace run topology.mts' } })
+  expect(merged).toMatchObject({ ...manifest, scripts: { replay: expect.stringContaining('topology.mts') } })
+  expect(merged.scripts).not.toHaveProperty('start')
   expect([merged.type, merged.dependencies]).toEqual([undefined, {}])
   expect(files['package.json']).toContain('\r\n\t"scripts"')
   expect(stdout).toContain('Kept your script "test", in place of: vitest run')
@@ -44,6 +48,15 @@ test("the user's own topology gets no test that it would fail", () => {
   const { files } = initIn({ 'package.json': '{"type":"module"}', 'topology.ts': '// mine' })
   expect(files['topology.ts']).toBe('// mine')
   expect(files).not.toHaveProperty(['topology.test.ts'])
+})
+
+test('a script with no extension keeps its module type, and another runner gets no test', () => {
+  const { files } = initIn({
+    'package.json': '{"type":"commonjs","scripts":{"test":"node --test"}}',
+    tool: '#!/usr/bin/env node',
+  })
+  expect(JSON.parse(files['package.json']).type).toBe('commonjs')
+  expect(Object.keys(files).filter((name) => name.startsWith('topology'))).toEqual(['topology.mts'])
 })
 
 test.each(['{"name":', '[]', '{"scripts":"test"}'])('nothing is written beside a package.json of %s', (text) => {

@@ -1,7 +1,9 @@
-import { describe, expect, onTestFinished, test } from 'vitest'
+import { describe, expect, onTestFinished, test, vi } from 'vitest'
+import { silentLogger } from '../../core/logger.ts'
 import { freePort } from '../../scripts/services/free-port.ts'
 import { startMysql } from '../../scripts/services/mysql.ts'
 import { deploy, get, launch, order } from '../support/deployment.ts'
+import { startProxy } from '../support/proxy.ts'
 import { kafkaBrokers, mysqlUrl } from '../support/services.ts'
 
 const PASSWORD = 'not-for-logs'
@@ -35,6 +37,21 @@ describe.skipIf(!kafkaBrokers || !mysqlUrl)('a start that fails', () => {
     expect(await cli.ended).toBe(1)
     expect(cli.output()).toMatch(new RegExp(`^millrace: .*${server}.*${address}`, 'm'))
     expect(cli.output()).not.toContain(PASSWORD)
+  })
+
+  test('is tried again if Kafka is only slow to answer', async () => {
+    const [host, port] = kafkaBrokers[0].split(':')
+    let silent = true
+    const proxy = await startProxy({ host, port: Number(port) }, (client, upstream) => {
+      if (!silent) client.pipe(upstream).pipe(client)
+    })
+    onTestFinished(proxy.close)
+    const warn = vi.fn(() => (silent = false))
+    const job = await deploy({ KAFKA_BROKERS: `127.0.0.1:${proxy.port}` }, 1)
+
+    await job.startApp({}, { logger: { ...silentLogger, warn } })
+
+    expect(warn).toHaveBeenCalledWith(expect.objectContaining({ code: 'KAFKA_TIMEOUT' }), expect.any(String))
   })
 
   test('names a taken HTTP port, and the variable that changes it', async () => {

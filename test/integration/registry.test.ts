@@ -87,7 +87,8 @@ describe.skipIf(!kafkaBrokers || !mysqlUrl).concurrent('with a schema registry',
       kafka: { brokers: kafkaBrokers },
       logger: silentLogger,
     })
-    const send = (id) => publisher.topic(orders).send({ ...value, id }, { key: 'a' })
+    const reused = { ...value }
+    const send = (id) => publisher.topic(orders).send(Object.assign(reused, { id }), { key: 'a' })
     server.fault = 'drop'
     await context.expect(send('lost')).rejects.toMatchObject({ code: 'REGISTRY_UNAVAILABLE' })
     server.fault = undefined

@@ -15,7 +15,7 @@ import { type SecuredKafka, startSecuredKafka, unsignedToken } from '../support/
 import { mysqlUrl } from '../support/services.ts'
 
 vi.mock('../../scripts/services/free-port.ts', { spy: true })
-vi.setConfig({ maxConcurrency: 16 })
+vi.setConfig({ maxConcurrency: 6 })
 
 const RUN = ['run', 'examples/warehouse/topology.ts']
 /** Every password holds this, the wrong ones too. */

@@ -234,7 +234,7 @@ test('state that stays missing stops the task, and shows', async () => {
 
 test('a stop says whether its last checkpoint was made', async () => {
   const stage = await scene()
-  stage.world.tuning = { ...stage.world.tuning, eager: false, checkpointMs: Infinity }
+  stage.world.tuning = { ...stage.world.tuning, eager: false, checkpointDelayMs: Infinity }
   const stopping = async () => (await Promise.all([stage.machine.instance.stop(5000), stage.settle()]))[0]
   expect(await stopping()).toBe(true)
   await stage.start(

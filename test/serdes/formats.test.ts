@@ -54,6 +54,32 @@ describe('Avro', () => {
     await expect(decode(avro(registry, schema), bytes)).rejects.toMatchObject({ name: 'RecordError', code })
   })
 
+  test('bytes alone go as they are', async () => {
+    const { registry } = await startRegistry()
+    expect(await decode(avro(registry, '"bytes"'), bytesOf('avro-bytes'))).toEqual(Buffer.of(1, 2))
+    expect((await encode('bytes', avro(registry, '"bytes"'), Uint8Array.of(1, 2))).slice(10)).toBe(
+      cases['avro-bytes'].hex.slice(10),
+    )
+  })
+
+  test("a writer's namespace and defaults do not matter", async () => {
+    const { registry, server } = await startRegistry()
+    const fields = [{ name: 'id', type: ['string', 'long'], default: 1e30 }]
+    const { id } = server.add('other', { schema: JSON.stringify({ type: 'record', name: 'other.Order', fields }) })
+    const reader = { type: 'record', name: 'shop.Order', fields: [{ name: 'id', type: ['string', 'long'] }] }
+    expect(await decode(avro(registry, reader), Buffer.of(0, 0, 0, id >> 8, id & 255, 0, 2, 65))).toEqual({ id: 'A' })
+  })
+
+  test('a line of JSON is fitted to the schema, and comes back the same', async () => {
+    const { registry } = await startRegistry()
+    const kinds = { count: ['null', 'long'], raw: ['null', 'bytes'], ratio: 'double', either: ['int', 'float'] }
+    const fields = Object.entries(kinds).map(([name, type]) => ({ name, type }))
+    const serde = avro(registry, { type: 'record', name: 'Mixed', fields }, { longs: 'bigint' })
+    const line = '{"count":5,"raw":"hé","ratio":10000000000000000,"either":{"float":1.5}}'
+    const written = await encode('mixed', serde, serde.asJson.parse(Buffer.from(line)))
+    expect(serde.asJson.stringify(await decode(serde, Buffer.from(written, 'hex')))).toBe(line)
+  })
+
   test('names the field that does not fit', async () => {
     const { registry } = await startRegistry()
     const wrong = { ...value, lines: [{ sku: 'tea', quantity: 'two' }] }
@@ -139,5 +165,7 @@ describe('JSON Schema', () => {
     const { registry } = await startRegistry()
     const pair = { $schema: 'https://json-schema.org/draft/2020-12/schema', prefixItems: [{ type: 'string' }] }
     await expect(encode('pairs', jsonSchema(registry, pair), [1])).rejects.toThrow('0: must be string')
+    const old = { $schema: 'http://json-schema.org/draft-04/schema#', type: 'string' }
+    await expect(encode('old', jsonSchema(registry, old), 1)).rejects.toThrow('value: must be string')
   })
 })

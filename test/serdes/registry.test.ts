@@ -3,6 +3,7 @@ import { long, schemaRegistry, store, topic, topology } from 'millrace'
 import { avro } from 'millrace/avro'
 import { testDriver } from 'millrace/testing'
 import { expect, test } from 'vitest'
+import { encodersOf } from '../../runtime/prepare-serdes.ts'
 import { millrace } from '../cli/millrace.ts'
 import { bytesOf, cases, decode, encode, startRegistry } from './fixtures.ts'
 
@@ -51,6 +52,18 @@ test.each(['https://key:hunter2@registry', 'registry:8081', undefined])('%s is r
   expect(() => schemaRegistry({ url })).toThrow(/^schemaRegistry\(\): url is (?!.*hunter2)/)
 })
 
+test('a token that never comes is an outage', async () => {
+  const { registry } = await startRegistry({ token: () => new Promise(() => {}), timeout: '10ms' })
+  await expect(registry.byId(1)).rejects.toMatchObject({ code: 'REGISTRY_UNAVAILABLE' })
+})
+
+test('a stage that holds keys prepares their serde', async () => {
+  const { registry } = await startRegistry()
+  const input = topic('input', { key: avro(registry, '"string"'), value: long() })
+  const { stages } = topology('job', (builder) => builder.stream(input, { onError: 'hold-key' }).peek(String))
+  expect(encodersOf(stages[0], stages)).toEqual([input.key])
+})
+
 test('the test driver needs no registry, and its values can be stored', async () => {
   const { registry, server } = await startRegistry()
   const orders = topic('orders', { key: avro(registry, '"string"'), value: avro(registry, schema) })
@@ -71,6 +84,14 @@ test('the test driver needs no registry, and its values can be stored', async ()
 
   await driver.sendBytes(orders, bytesOf('avro-newer'), { key: 'a' })
   expect(driver.read(latest)).toEqual([value])
+})
+
+test('replay refuses a line whose key the serde cannot write', () => {
+  const { stdout, stderr } = millrace(
+    ['replay', 'test/serdes/binary-job.ts', '-', '--key', 'note'],
+    '{"id":1,"note":"x5"}',
+  )
+  expect([stdout, stderr]).toEqual(['', expect.stringContaining("line 1: The key cannot be written: 'x5'")])
 })
 
 test('replay reads and prints binary topics as JSON, and names the line that does not fit', () => {

@@ -29,7 +29,7 @@ export class StandInRegistry {
     const body = await text(request)
     if (this.fault === 'hang') return
     if (this.fault === 'drop') return void response.destroy()
-    const [status, answer] = this.fault ?? this.#answer(new URL(request.url!, this.url).pathname, body)
+    const [status, answer] = this.fault ?? this.#answer(new URL(request.url!, this.url), body)
     response.writeHead(status, { 'content-type': 'application/vnd.schemaregistry.v1+json' }).end(JSON.stringify(answer))
   })
 
@@ -59,7 +59,7 @@ export class StandInRegistry {
     this.#server.close().closeAllConnections()
   }
 
-  #answer(path: string, body: string): Answer {
+  #answer({ pathname: path, searchParams }: URL, body: string): Answer {
     const [kind, name, part, version] = path.split('/').slice(1).map(decodeURIComponent)
     if (body && part === 'versions') return [200, { id: this.add(name, JSON.parse(body)).id }]
     const entry = this.entries.find((each) => {
@@ -67,6 +67,9 @@ export class StandInRegistry {
       if (each.subject !== name) return false
       return body ? identity(each) === identity(JSON.parse(body)) : each.version === Number(version)
     })
+    const isProtobuf = entry?.schemaType === 'PROTOBUF'
+    if (entry && kind === 'schemas' && searchParams.has('format') !== isProtobuf)
+      return isProtobuf ? [200, { ...entry, schema: 'syntax = "proto3";' }] : [500, { message: 'Format not supported' }]
     return entry ? [200, entry] : [404, { error_code: 40403, message: 'Schema not found' }]
   }
 }

@@ -6,8 +6,8 @@ import type {
   Member,
   Membership,
   PartitionBatch,
-  Publisher,
   TopicPartition,
+  TransactionalPublisher,
   Transport,
 } from '../../runtime/transport.ts'
 
@@ -30,13 +30,16 @@ export function recordsOf(batch: Buffer): RawRecord[] {
   return records
 }
 
-export async function readyPublisher(transport: Transport, id: string = crypto.randomUUID()): Promise<Publisher> {
+export async function readyPublisher(
+  transport: Transport,
+  id: string = crypto.randomUUID(),
+): Promise<TransactionalPublisher> {
   const publisher = transport.publisher(id)
   await publisher.init()
   return publisher
 }
 
-export async function publish(publisher: Publisher, ...batches: PartitionBatch[]): Promise<void> {
+export async function publish(publisher: TransactionalPublisher, ...batches: PartitionBatch[]): Promise<void> {
   await publisher.send(batches)
   await publisher.commit()
 }

@@ -85,3 +85,8 @@ test.each(['', '.', '..', 'a b', 'x'.repeat(250)])('topic name %j is refused, as
 test('json() refuses what is not a Standard Schema, which would check nothing', () => {
   expect(() => json({ type: 'object' } as never)).toThrow(/json\(\).*Standard Schema/)
 })
+
+test('a step with state says what it needs, where no types were checked', () => {
+  const define = (builder) => builder.stream(topic('input', { value: json() })).batch('all', { maxWait: '1m' })
+  expect(() => topology('job', define)).toThrow('batch() keeps state by key. Call groupBy() or groupByKey() before it.')
+})

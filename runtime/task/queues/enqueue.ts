@@ -21,14 +21,13 @@ export function enqueuer(step: QueueStep, scope: Scope, counts: StepCounts, newI
   const waiting = counts.counter(countName('waiting', step.name))
   const prefix = step.kind === 'mapAsync' ? newId() : undefined
   let made = 0
-  return ({ key, value, timestamp, headers: given }) => {
+  return ({ key, value, timestamp, headers }) => {
     const { unit } = scope
-    const headers = marked(unit, given)
     const record = {
       id: prefix === undefined ? '' : (earlierCall(unit, step.name) ?? `${prefix}-${++made}`),
       key,
       timestamp,
-      headers: headers.length === 0 ? NO_HEADERS : copyHeaders(headers),
+      headers: marked(unit, headers.length === 0 ? NO_HEADERS : copyHeaders(headers)),
       redrives: unit.attempts,
       text: encodeValue(value),
     }

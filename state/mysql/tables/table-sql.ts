@@ -1,4 +1,4 @@
-import type { Cell, Column } from '../../../core/column.ts'
+import type { Column, SqlCell } from '../../../core/column.ts'
 import type { SqlTable } from '../../../core/sql-table.ts'
 import type { TableRow } from '../../../core/table-row.ts'
 import { literal } from '../sql.ts'
@@ -22,7 +22,7 @@ export function describing({ database, name }: Pick<SqlTable, 'database' | 'name
 }
 
 /** Text names its character set, so that the server converts it to the column's. Other cells are digits and signs. */
-function cellLiteral(cell: Cell, { family }: Column): string {
+function cellLiteral(cell: SqlCell, { family }: Column): string {
   if (cell === null) return 'NULL'
   if (family === 'text' || family === 'json') return `_utf8mb4 ${literal(cell)}`
   if (family === 'bytes') return `x'${cell}'`
@@ -35,7 +35,7 @@ export function cellTuple({ cells }: TableRow, columns: readonly Column[]): stri
   return `${text})`
 }
 
-/** Reads the column as a `Cell`. */
+/** Reads the column as a `SqlCell`. */
 export function asCell({ name, family, size }: Column): string {
   const column = quoted(name)
   if (family === 'bytes') return `LOWER(HEX(${column}))`

@@ -46,6 +46,7 @@ client.register_schema('line', Schema(json.dumps(line), 'AVRO'))
 avro('avro-referring', order(fields[0], {'name': 'lines', 'type': {'type': 'array', 'items': 'shop.Line'}}),
      {'id': 'A', 'cents': 5, 'lines': lines}, [SchemaReference('shop.Line', 'line', 1)])
 avro('avro-key', {'type': 'string'}, 'Huế', part='key')
+record('avro-bytes', AvroSerializer(client, '"bytes"', conf=options), [1, 2], b'\x01\x02')
 for name, long in [('least', -2**63), ('odd', -2**52 - 1)]:
     avro(f'avro-{name}-long', {'type': 'long'}, long)
     cases[f'avro-{name}-long']['value'] = str(long)

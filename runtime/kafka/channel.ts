@@ -8,9 +8,9 @@ import { REQUEST_TIMEOUT_MS } from './timings.ts'
 
 /**
  * At most one connection per broker, opened on demand. A broker answers a connection's requests in turn, so work
- * that must not wait for other work gets a lane of its own.
+ * that must not wait for other work gets a channel of its own.
  */
-export class Lane {
+export class Channel {
   readonly #options: KafkaOptions
   readonly #lifetime: Lifetime
   readonly #connections = new Map<string, BrokerConnection>()

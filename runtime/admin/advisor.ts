@@ -1,9 +1,10 @@
-import { kafkaOf, type Servers } from '../admin/admin-host.ts'
-import { inputPartitions } from '../admin/input-partitions.ts'
-import { sumOf } from '../admin/reconciliation.ts'
+import { MINUTE_MS } from '../../core/units.ts'
 import { readOutline, type StageOutline, stagesFrom } from '../setup/outline.ts'
-import { MINUTE_MS, type Progress, parseProgress } from '../task/progress.ts'
+import { type Progress, parseProgress } from '../task/progress.ts'
 import { countName } from '../task/tally.ts'
+import { kafkaOf, type Servers } from './admin-host.ts'
+import { inputPartitions } from './input-partitions.ts'
+import { sumOf } from './reconciliation.ts'
 
 const CACHE_MS = 1000
 /** A rate is taken over at least the first of these, which outlasts a checkpoint, and at most the second. */

@@ -3,8 +3,8 @@ import { MAX_KEY_BYTES } from '../../core/limits.ts'
 import { Spreader } from '../../core/spreader.ts'
 import type { Plan, StagePlan } from '../plan.ts'
 import { changeSetting, readSetting, type Settings } from '../setup/settings.ts'
-import type { Arrival } from '../task/inputs.ts'
-import { BUSY_KEYS, type Reports, type StepReport, stillFresh, sumReports } from './reports.ts'
+import type { Arrival } from './inputs.ts'
+import { BUSY_KEYS, type Reports, type StepReport, stillFresh, sumReports } from './traffic-reports.ts'
 
 /** Of each slice of a grouped stage's input. */
 const SAMPLES = 32

@@ -11,13 +11,13 @@ const LOCKS = [TABLE_LOCKED, ROWS_LOCKED]
 /** `onTable` hears of each table as its turn comes. */
 export type Rehearsal = (session: TableSession, onTable: (table: SqlTable) => void) => Promise<unknown>
 
-interface Parked {
+interface Waiting {
   readonly table: SqlTable
   readonly error: TableError
   readonly rehearsal: Rehearsal
 }
 
-export interface ParkingParts {
+export interface TableWaitsParts {
   readonly host: Host & { wake(): void }
   readonly seats: Seats
   halt(seat: Seat, error: Error): void
@@ -27,36 +27,36 @@ export interface ParkingParts {
  * The tasks that could not write a table. Each stays out of the instance's checkpoints, which it would hold up, until
  * a rehearsal of the same rows goes through.
  */
-export class Parking {
-  readonly #parts: ParkingParts
-  readonly #parked = new Map<Seat, Parked>()
-  /** Those that have passed a rehearsal while others are still parked. */
+export class TableWaits {
+  readonly #parts: TableWaitsParts
+  readonly #waiting = new Map<Seat, Waiting>()
+  /** Those that have passed a rehearsal while others are still waiting. */
   readonly #passed = new Set<Seat>()
   /** Infinity while rehearsals run. */
   #nextAt = 0
 
-  constructor(parts: ParkingParts) {
+  constructor(parts: TableWaitsParts) {
     this.#parts = parts
   }
 
   /** Discards the task's work since its last checkpoint. */
-  park(seat: Seat, table: SqlTable, error: TableError, rehearsal: Rehearsal): void {
+  add(seat: Seat, table: SqlTable, error: TableError, rehearsal: Rehearsal): void {
     this.#parts.halt(seat, error)
     seat.retryAt = Infinity
     if (error.code === TABLE_LOCKED) this.#passed.clear()
     else this.#passed.delete(seat)
-    this.#parked.set(seat, { table, error, rehearsal })
+    this.#waiting.set(seat, { table, error, rehearsal })
   }
 
   /** While one task waits for a lock on the table, each other must pass a rehearsal, and not make all wait in turn. */
   lockOn(table: SqlTable, seat: Seat): TableError | undefined {
     if (this.#passed.has(seat)) return undefined
-    return this.#parked.values().find((each) => each.table === table && LOCKS.includes(each.error.code))?.error
+    return this.#waiting.values().find((each) => each.table === table && LOCKS.includes(each.error.code))?.error
   }
 
   /** Returns when to ask again. */
   tick(now: number): number {
-    if (this.#parked.size === 0) return Infinity
+    if (this.#waiting.size === 0) return Infinity
     if (this.#nextAt <= now) void this.#rehearse()
     return this.#nextAt
   }
@@ -65,21 +65,21 @@ export class Parking {
     const { host, seats } = this.#parts
     this.#nextAt = Infinity
     const locked = new Set<SqlTable>()
-    for (const [seat, parked] of [...this.#parked]) {
-      if (locked.has(parked.table)) continue
-      let { table } = parked
+    for (const [seat, waiting] of [...this.#waiting]) {
+      if (locked.has(waiting.table)) continue
+      let { table } = waiting
       const rehearsal = (session: TableSession): Promise<unknown> =>
-        parked.rehearsal(session, (next) => {
+        waiting.rehearsal(session, (next) => {
           table = next
         })
       const error = seats.all.includes(seat) && (await host.backend.rehearse(rehearsal).catch((error) => error))
       if (error instanceof TableError) {
-        this.#parked.set(seat, { ...parked, table, error })
+        this.#waiting.set(seat, { ...waiting, table, error })
         if (error.code === TABLE_LOCKED) locked.add(table)
       } else if (!error) {
-        this.#parked.delete(seat)
+        this.#waiting.delete(seat)
         this.#passed.add(seat)
-        if (this.#parked.size === 0) this.#passed.clear()
+        if (this.#waiting.size === 0) this.#passed.clear()
         seat.retryAt = 0
         host.wake()
       }
