@@ -110,6 +110,8 @@ function defaultProperties({ id, port, controllerPort }: Address, cluster: reado
     'transaction.state.log.num.partitions': 3,
     'group.initial.rebalance.delay.ms': 0,
     'auto.create.topics.enable': false,
+    // Otherwise records with old timestamps go at the next check, in the middle of whichever test is running.
+    'log.retention.check.interval.ms': 2 ** 31 - 1,
   }
 }
 

@@ -87,7 +87,8 @@ test('a spread stream has no keyed steps, merged or not', () => {
     const plain = builder.stream(input)
     const spread = plain.repartition('spread', { key: String, hot })
     for (const stream of [spread, spread.merge(plain), plain.merge(spread)]) {
-      expect(['groupByKey', 'aggregate'].filter((step) => step in stream)).toEqual([])
+      expect(stream).not.toHaveProperty('groupByKey')
+      expect(() => stream.aggregate()).toThrow('keeps state by key')
       stream.to(output)
     }
   })

@@ -31,6 +31,8 @@ export async function until(check: () => unknown): Promise<void> {
 
 function toConfigs({ maxBatchBytes, compacted, maxFutureMs, maxPastMs }: TopicRules): Record<string, string | number> {
   return {
+    // The probes' timestamps are old.
+    'retention.ms': -1,
     ...(maxBatchBytes && { 'max.message.bytes': maxBatchBytes }),
     ...(compacted && { 'cleanup.policy': 'compact' }),
     ...(maxFutureMs && { 'message.timestamp.after.max.ms': maxFutureMs }),
