@@ -7,6 +7,8 @@ export interface Clock {
   at(time: number, callback: () => void): Cancel
   /** Lets timers and sockets run. */
   breathe(): Promise<void>
+  /** The same, but only if they have been kept waiting for long. Resolves with how long the breath took. */
+  breatheIfDue?(): Promise<number> | undefined
 }
 
 export function sleep(clock: Clock, ms: number): Promise<void> {

@@ -1,6 +1,7 @@
 import { setImmediate } from 'node:timers/promises'
 import type { Cancel, Clock } from '../core/clock.ts'
 import { UnavailableError } from '../core/errors.ts'
+import { breatheIfDue } from '../core/event-loop.ts'
 
 /** Timers look at the clock again at least this often, in case it was set forward. */
 const LONGEST_TIMER_MS = 10_000
@@ -52,6 +53,8 @@ export class ServerClock implements Clock {
     arm()
     return () => clearTimeout(timer)
   }
+
+  readonly breatheIfDue = breatheIfDue
 
   breathe(): Promise<void> {
     return setImmediate()

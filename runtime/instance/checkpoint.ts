@@ -3,7 +3,7 @@ import type { Host } from './host.ts'
 import type { Phase } from './observer.ts'
 import type { Publishing } from './publishing.ts'
 import type { WorkingSeat } from './seat.ts'
-import { storeCuts } from './store-cuts.ts'
+import { type Draft, storeCuts } from './store-cuts.ts'
 import type { TableWaits } from './table-waits.ts'
 
 export interface CheckpointParts {
@@ -12,16 +12,39 @@ export interface CheckpointParts {
   readonly tableWaits: TableWaits
 }
 
+async function draftOf({ transport }: Host, seat: WorkingSeat): Promise<Draft> {
+  const { task, claim } = seat
+  const { results, ...cut } = task.cut()
+  return { seat, task, claim, ...cut, results: [results], outbox: await results.outputs.toOutbox(transport) }
+}
+
+/** Together the cuts would hold the event loop for too long. A task that is discarded meanwhile is left out. */
+async function cutAll(host: Host, seats: readonly WorkingSeat[], onCut: () => void): Promise<Draft[]> {
+  const drafts: Promise<Draft>[] = []
+  for (const seat of seats) {
+    const breath = host.clock.breatheIfDue?.()
+    if (breath) await breath
+    if (!seat.task) continue
+    const draft = draftOf(host, seat)
+    // It is awaited below, perhaps only after it has failed.
+    draft.catch(() => {})
+    drafts.push(draft)
+  }
+  onCut()
+  return Promise.all(drafts)
+}
+
 /**
- * Makes the tasks' work durable in MySQL, then publishes it. The work is cut before this returns, so call it between
- * steps; the tasks may then go on. After a rejection they must be taken over again.
+ * Makes the tasks' work durable in MySQL, then publishes it. Call it between steps, and start no other until `onCut` is
+ * called. After a rejection the tasks must be taken over again.
  */
 export async function checkpoint(
   { host, publishing, tableWaits }: CheckpointParts,
   seats: readonly WorkingSeat[],
   membership: Membership,
+  onCut: () => void,
 ): Promise<void> {
-  const { transport, clock, observer, logger } = host
+  const { clock, observer, logger } = host
   let since = clock.now()
   const finished = (phase: Phase): void => {
     const now = clock.now()
@@ -31,13 +54,8 @@ export async function checkpoint(
 
   let stored = false
   try {
-    const drafts = await Promise.all(
-      seats.map(async (seat) => {
-        const { task, claim } = seat
-        const { results, ...cut } = task.cut()
-        return { seat, task, claim, ...cut, results: [results], outbox: await results.outputs.toOutbox(transport) }
-      }),
-    )
+    const drafts = await cutAll(host, seats, onCut)
+    if (drafts.length === 0) return
     finished('encode')
     const committed = await storeCuts(host, tableWaits, drafts)
     stored = true

@@ -23,6 +23,8 @@ export interface CheckpointerParts extends TakeoverParts {
 /** Decides when to take over, checkpoint, clear outboxes and release. One of these is in flight at a time. */
 export class Checkpointer {
   busy = false
+  /** No task may take a step meanwhile. */
+  cutting = false
   readonly #tableWaits: TableWaits
   readonly #parts: CheckpointerParts
   /** Stages whose offsets a later stage may be waiting for. */
@@ -101,7 +103,12 @@ export class Checkpointer {
     const { host, publishing } = this.#parts
     this.#lastCutAt = host.clock.now()
     const dirty = working.filter(({ task }) => task.dirty)
-    const stored = checkpoint({ host, publishing, tableWaits: this.#tableWaits }, dirty, membership).then(() => {
+    this.cutting = true
+    const onCut = (): void => {
+      this.cutting = false
+      host.wake()
+    }
+    const stored = checkpoint({ host, publishing, tableWaits: this.#tableWaits }, dirty, membership, onCut).then(() => {
       this.#delayMs = this.#delayAfter(host.clock.now() - this.#lastCutAt)
     })
     // The takeover that follows finds which task's output is at fault.

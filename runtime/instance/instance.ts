@@ -157,6 +157,7 @@ export class Instance {
 
   /** Returns the steps that it started, or when to look again. */
   #advance(now: number): Promise<unknown> | number {
+    if (this.#checkpointer.cutting) return Infinity
     if (this.#assignment && !this.#checkpointer.busy && !this.#stopping) this.#accept(this.#assignment)
     const { working } = this.seats
     const steerAt = this.flow.steer(now, this.seats.all, working, this.#drains.size > 0)
@@ -167,6 +168,7 @@ export class Instance {
       return Infinity
     }
     const tickAt = Math.min(steerAt, this.#clearStops(now, working), this.#checkpointer.tick(now, working))
+    if (this.#checkpointer.cutting) return Infinity
     const round = this.#worker.round(now, this.seats.working)
     return typeof round === 'number' ? Math.min(tickAt, round) : round
   }

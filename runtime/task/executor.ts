@@ -6,7 +6,7 @@ import { THREW } from './dead-letter.ts'
 import type { Holds } from './holds.ts'
 import type { Arrival } from './inputs.ts'
 import type { LetterWriter } from './letter-writer.ts'
-import type { Spent } from './pace.ts'
+import { type Spent, UNITS_PER_BREATH } from './pace.ts'
 import type { Queues } from './queues/queues.ts'
 import type { Results } from './results.ts'
 import type { Schedule } from './schedule.ts'
@@ -66,9 +66,13 @@ export class Executor {
     const readsInput = units[0]?.origin.kind === 'record'
     let at = 0
     let overdue = false
+    let turns = 0
+    let breathedMs = 0
     for (const timers of schedule.stepTimers) timers.awake = false
     this.#wakeTimers(following)
     while (following.length > 0 || (at < units.length && !this.stop && !(readsInput && (holds.full || overdue)))) {
+      const breath = turns++ % UNITS_PER_BREATH === 0 && clock.breatheIfDue?.()
+      if (breath) breathedMs += await breath
       const next = following.pop() ?? units[at++]
       let unit: Unit | undefined
       if (next instanceof StepTimers) {
@@ -108,7 +112,7 @@ export class Executor {
     }
     for (const unit of units.slice(at)) counts.takeBack(unit.countsFrom, unit.countsTo)
     counts.keep()
-    return { units: at, busyMs: clock.now() - since - this.#waitedMs, waitedMs: this.#waitedMs }
+    return { units: at, busyMs: clock.now() - since - breathedMs - this.#waitedMs, waitedMs: this.#waitedMs }
   }
 
   async #load(): Promise<void> {

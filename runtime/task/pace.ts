@@ -1,9 +1,12 @@
-/** A step should leave the event loop within about this time. */
+/** A step should give other tasks their turn within about this time. */
 const TARGET_MS = 5
 /** A step that waits long for loads may run longer, up to this, since its units share the loads. */
 const LOADING_TARGET_MS = 30
 /** A wait also spans the steps of other tasks, which must not lengthen each other. */
 const SHARE_OF_WAIT = 1 / 4
+
+/** A step asks whether the event loop needs a turn once in this many units. */
+export const UNITS_PER_BREATH = 32
 
 /** Where a step's time went. */
 export interface Spent {

@@ -15,7 +15,7 @@ import type { InputFeed } from './input-feed.ts'
 import { Intake, type IntakeHost } from './intake.ts'
 import { countVotes, MISPLACED_KEY } from './key-check.ts'
 import { LetterWriter } from './letter-writer.ts'
-import { Pace } from './pace.ts'
+import { Pace, UNITS_PER_BREATH } from './pace.ts'
 import { type Progress, pastProgress, withCounts } from './progress.ts'
 import type { QueueTask } from './queues/queue-station.ts'
 import { Queues } from './queues/queues.ts'
@@ -363,7 +363,10 @@ export class Task {
     const now = this.#begin(time)
     const { unread } = this.#intake
     const units: Unit[] = []
+    let breathedMs = 0
     for (let bytes = 0; units.length < unread.length && bytes < STEP_OUTPUT_BYTES; ) {
+      const breath = units.length % UNITS_PER_BREATH === 0 && this.#host.clock.breatheIfDue?.()
+      if (breath) breathedMs += await breath
       if (this.#serdes.checksInput && !this.#serdes.canDecode(unread[units.length])) break
       const unit = this.#wiring.begin(unread[units.length])
       units.push(unit)
@@ -372,7 +375,7 @@ export class Task {
     if (units.length === 0) return
     this.dirty = true
     this.schedule.lastInputAt = now
-    const beginMs = this.#host.clock.now() - time
+    const beginMs = this.#host.clock.now() - time - breathedMs
     const { units: ran, busyMs, waitedMs } = await this.#run(units, now)
     this.#intake.unread = unread.slice(ran)
     this.#recordPace.record(units.length, { busyMs: beginMs + busyMs, waitedMs })

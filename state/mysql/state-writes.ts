@@ -1,3 +1,4 @@
+import { breatheIfDue } from '../../core/event-loop.ts'
 import type { Block, Deadline, LedgerWrites, Row, RowKey, Shard, TaskCheckpoint, Writes } from '../backend.ts'
 import { packBlocks } from './block-codec.ts'
 import { blocksTableName } from './blocks-table.ts'
@@ -15,9 +16,10 @@ interface PlacedBlock extends Block {
 }
 
 /** The statements that store the checkpoints' state. All tasks and stores share each table's inserts. */
-export function encodeState(ids: StoreIds, checkpoints: readonly TaskCheckpoint[]): Promise<Statement[]> {
+export async function encodeState(ids: StoreIds, checkpoints: readonly TaskCheckpoint[]): Promise<Statement[]> {
   const writes = new StateWrites(ids)
   for (const { claim, state } of checkpoints) {
+    await breatheIfDue()
     const { partition } = claim
     for (const [name, rows] of state.rows) writes.addRows({ name, partition }, rows)
     for (const [name, deadlines] of state.deadlines) writes.addDeadlines({ name, partition }, deadlines)

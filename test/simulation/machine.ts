@@ -128,6 +128,7 @@ export class Machine {
     return {
       now: () => clock.now(),
       breathe: () => this.#awaitPoint(),
+      breatheIfDue: () => (this.#world.dice.chance(0.2) ? this.#awaitPoint().then(() => 0) : undefined),
       at: (time, callback) => {
         let cancelled = false
         const ring = () => cancelled || this.dead || (this.#thawed ? this.#thawed.then(ring) : callback())
