@@ -170,7 +170,9 @@ async function trialOf(name: WorkloadName | 'file', options: Options): Promise<T
     measure(run) {
       if (options.latency) return latency(run)
       if (name === 'attribution' && !options.idle) return byOutput(run)
-      return options.idle ? idle(run, options.seconds) : drain(run, options.takeover === true)
+      return options.idle
+        ? idle(run, options.seconds)
+        : drain(run, options.takeover === true, options.memory !== undefined)
     },
   }
 }
