@@ -32,3 +32,9 @@ test.each([5, 6, 8, 9])('seed %i repeats its run call for call', async (seed) =>
   expect(one.log.length).toBeGreaterThan(100)
   expect(other.log).toEqual(one.log)
 })
+
+test('a row behind four refused rows of its key is written once it is redriven by its id', async () => {
+  const { backend } = await simulate(705)
+  const redriven = await backend.deadLetters.read({ states: ['redriven'] }, 0, Infinity)
+  expect(redriven.filter(({ error }) => error.includes('not tried'))).not.toEqual([])
+})

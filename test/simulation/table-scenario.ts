@@ -63,6 +63,7 @@ export class TableScenario implements Scenario {
         this.#meanwhile(this.#redrive({}))
         await world.advance(3 * POLL_MS)
       }
+      await this.#redriveUntried()
       await checkTables(world, this.#histories, this.#broken, this.#patched)
       const { steps, imbalances } = await world.reconcile()
       assert.deepEqual(imbalances, [], 'the books balance')
@@ -94,6 +95,16 @@ export class TableScenario implements Scenario {
   #redrive(filter, options = {}) {
     this.#world.trace(`redrive ${JSON.stringify({ ...filter, ...options })}`)
     return redrive(this.#world.servers, filter, options)
+  }
+
+  /** As their errors ask. With the rest, they would again wait behind their key's newer refused rows. */
+  async #redriveUntried() {
+    const world = this.#world
+    const refused = await world.backend.deadLetters.read({ code: 'ROW_REFUSED', states: ['open'] }, 0, Infinity)
+    for (const { id } of refused.filter(({ error }) => error.includes('not tried'))) {
+      this.#meanwhile(this.#redrive({ id }))
+      await world.advance(3 * POLL_MS)
+    }
   }
 
   async #patch() {
