@@ -1,5 +1,5 @@
 import { optionsFromEnv } from 'millrace'
-import billing from '../manual/orders.ts'
+import billing from '../../template/topology.ts'
 import warehouse from '../warehouse/topology.ts'
 import { buildServer } from './server.ts'
 

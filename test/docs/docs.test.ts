@@ -35,7 +35,7 @@ test.each([
   ['docs/tutorial.md', 'template/topology.test.ts'],
   ['docs/embedding.md', 'examples/service/server.ts'],
   ['docs/windows.md', 'examples/manual/sales.ts'],
-  ['docs/topologies.md', 'examples/manual/orders.ts'],
+  ['docs/topologies.md', 'template/topology.ts'],
   ['docs/processors.md', 'examples/manual/silence.ts'],
   ['docs/processors.md', 'examples/manual/dedupe.ts'],
 ])('%s shows %s as it is', (page, file) => {

@@ -51,5 +51,5 @@ export const PRELUDES: Record<string, string[]> = {
 export const NEIGHBOURS: Record<string, string> = {
   'embedding/topology.ts': `${TRANSFERS}\nexport default transfers`,
   'publisher/topics.ts': `export ${declare('orders', 'Topic<{ id: string; state: string }>')}`,
-  'testing/topology.ts': "export { default, invoices, orders } from '../../../examples/manual/orders.ts'",
+  'testing/topology.ts': "export { default, invoices, orders } from '../../../template/topology.ts'",
 }
